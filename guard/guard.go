@@ -9,13 +9,6 @@ import (
 // MaxStatement is the longest text that the guard reads.
 const MaxStatement = 16 << 20
 
-// Dialect is one engine's grammar. postgres.Dialect{} and mysql.Dialect{} are the two.
-type Dialect interface {
-	// RedactPlan reduces one value of EXPLAIN's output, from the named column,
-	// to the plan's shape. A nil result is NULL; keep false drops the row.
-	RedactPlan(column string, value []byte) (redacted []byte, keep bool)
-}
-
 // Guard checks statements and caches its verdicts. It is safe for concurrent use.
 type Guard struct{}
 
