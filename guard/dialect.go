@@ -27,6 +27,8 @@ type Environment struct {
 	// Settings is Scope.Settings. It is nil for views and filters, which are
 	// read under the defaults.
 	Settings map[string]string
+	// Limits has its defaults filled in.
+	Limits policy.Limits
 }
 
 // Grammar reads and writes one engine's SQL under one session's settings. It

@@ -66,6 +66,8 @@ type Verdict struct {
 	// PlanShapeOnly is set on an EXPLAIN whose output must pass through
 	// Dialect.RedactPlan before a client sees it.
 	PlanShapeOnly bool
+	// Redact, where set, takes the place of Dialect.RedactPlan, as for SHOW CREATE TABLE.
+	Redact func(column string, value []byte) (redacted []byte, keep bool)
 	// Parameters is the number of placeholders that the client must bind.
 	Parameters int
 	// Lookup is set for a key lookup.

@@ -4,16 +4,15 @@ package guard
 // complete: every table, call and subquery that the server would run is in it.
 type Tree struct {
 	// Verdict holds what the grammar alone decides: Kind, Name, Count, Hold,
-	// Binary, Target, Terminate and Prepared. The guard fills the rest.
+	// Binary, Target, Terminate, Prepared and Redact. The guard fills the rest.
 	Verdict Verdict
 	// Operation starts the Summary, such as "SELECT" or "SHOW".
 	Operation string
 	// Query is the statement's SELECT, if it has one.
 	Query *Select
-	// Costed is the text that the cost gate must EXPLAIN. CostedPrefix is put
-	// before it, where it is an expression and not a SELECT.
-	Costed       Span
-	CostedPrefix string
+	// Costed is the text that the cost gate must EXPLAIN. Here a Part's Copy
+	// takes the edits inside it along.
+	Costed []Part
 	// Plain is set where the statement is Query and nothing more, so that it may be a Lookup.
 	Plain bool
 	// Explains is set for any EXPLAIN, with or without ANALYZE.
