@@ -6,7 +6,11 @@
 // table. Every refusal anywhere in sluice is a Refusal.
 package policy
 
-import "time"
+import (
+	"fmt"
+	"slices"
+	"time"
+)
 
 // User is one login to sluice.
 type User struct {
@@ -114,3 +118,13 @@ const (
 	Partial Mask = "partial"
 	Hash    Mask = "hash"
 )
+
+// Validate reports a mask that does not exist.
+func (m Mask) Validate() error {
+	masks := []string{string(Redact), string(Null), string(Partial), string(Hash)}
+	if slices.Contains(masks, string(m)) {
+		return nil
+	}
+	return fmt.Errorf("unknown mask %q (the masks are redact, null, partial and hash)%s",
+		m, DidYouMean(string(m), slices.Values(masks)))
+}

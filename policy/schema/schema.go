@@ -67,6 +67,17 @@ func (c *Catalog) Table(name Name) *Table {
 	return c.byName[c.fold(name)]
 }
 
+// DefaultSchema is where a bare name in a rule belongs.
+func (c *Catalog) DefaultSchema() string {
+	switch {
+	case len(c.DefaultPath) > 0:
+		return c.DefaultPath[0]
+	case c.Server.Engine == MySQL:
+		return c.Database
+	}
+	return "public"
+}
+
 // fold spells a name as the server compares it.
 func (c *Catalog) fold(name Name) Name {
 	if c.Server.Engine == MySQL && (c.Server.FoldsTableNames || strings.EqualFold(name.Schema, "information_schema")) {
@@ -118,6 +129,27 @@ type Table struct {
 	Reads  []Name
 	Calls  []Name
 	Opaque bool
+	// ReadColumns are all the columns that a view depends on in any way, by the
+	// catalog's spelling. It is nil where that is not known for certain.
+	ReadColumns []ColumnName
+
+	// Unreadable is set where the login may read none of the relation.
+	Unreadable bool
+	// Stamp changes with the relation's definition. Only its maker reads it.
+	Stamp string
+}
+
+// IsView reports whether the relation's rows come from a query.
+func (t *Table) IsView() bool { return t.Kind == View || t.Kind == MaterializedView }
+
+// Column returns the column with exactly that name, or nil.
+func (t *Table) Column(name string) *Column {
+	for i := range t.Columns {
+		if t.Columns[i].Name == name {
+			return &t.Columns[i]
+		}
+	}
+	return nil
 }
 
 // Class groups types by how their values compare and how they can be masked.
@@ -156,6 +188,8 @@ type Column struct {
 	NotNull   bool
 	// Invisible columns are absent from * on the server itself.
 	Invisible bool
+	// Unreadable is set where the login has no grant on the column.
+	Unreadable bool
 	// Generated is the expression of a generated column.
 	Generated string
 	Comment   string

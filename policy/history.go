@@ -1,0 +1,233 @@
+package policy
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/sluice/sluice/policy/schema"
+)
+
+// history lets one set of rules follow tables and columns through renames.
+// PostgreSQL identifies both by number. MySQL does not, so there whatever could
+// be the renamed thing is shut.
+type history struct {
+	// first is the catalog that the rules were first bound to, and last the latest.
+	first, last *schema.Catalog
+	bindings    map[*schema.Table]*binding
+	// firstShut holds the tables that were not allowed in first, as in last.
+	firstShut map[*schema.Table]bool
+	// lost holds the tables that a rule names, and that have vanished.
+	lost map[schema.Name]*schema.Table
+}
+
+func (a *Access) historyUnder(rules Rules) *history {
+	if a == nil {
+		return nil
+	}
+	rules.URL = a.Rules.URL // A new password is no new policy.
+	if !reflect.DeepEqual(rules, a.Rules) {
+		return nil
+	}
+	return a.history
+}
+
+// record completes the history that follow began, or starts one.
+func (b *binder) record(h *history) *history {
+	if h == nil {
+		h = &history{first: b.catalog, firstShut: map[*schema.Table]bool{}}
+		for t, bound := range b.bindings {
+			if !bound.allowed {
+				h.firstShut[t] = true
+			}
+		}
+	}
+	h.last, h.bindings = b.catalog, b.bindings
+	return h
+}
+
+// readsAsAtFirst reports whether a view reads nothing that it did not read when
+// the rules were first bound.
+func (h *history) readsAsAtFirst(view *schema.Table) bool {
+	if h == nil {
+		return false
+	}
+	first := h.first.Table(view.Name)
+	return first != nil && (first.Opaque || !view.Opaque) &&
+		!slices.ContainsFunc(view.Reads, func(name schema.Name) bool { return !slices.Contains(first.Reads, name) })
+}
+
+// follow applies what the rules said of the last catalog to the present one.
+func (b *binder) follow(past *history) *history {
+	next := &history{first: past.first, firstShut: map[*schema.Table]bool{}, lost: map[schema.Name]*schema.Table{}}
+	byID := make(map[uint32]*schema.Table, len(b.tables))
+	for _, t := range b.tables {
+		if t.ID != 0 {
+			byID[t.ID] = t
+		}
+	}
+	s := b.findStrangers(past)
+	for _, old := range past.last.Tables {
+		was := past.bindings[old]
+		if was == nil {
+			continue
+		}
+		now := byID[old.ID]
+		if now == nil {
+			now = b.catalog.Table(old.Name)
+			s.suspect(was, now == nil, past.firstShut[old], next)
+		}
+		if bound := b.bindings[now]; bound != nil {
+			bound.take(was, past.first.Table(old.Name))
+			if past.firstShut[old] && now.ID == old.ID {
+				next.firstShut[now] = true
+				bound.stayShut = was.stayShut || now.Name != old.Name
+			}
+		} else if was.named {
+			next.lost[old.Name] = old
+		}
+	}
+	for name, old := range past.lost {
+		if b.catalog.Table(name) == nil {
+			next.lost[name] = old
+			s.suspect(&binding{table: old, ruled: true, named: true}, true, false, next)
+		}
+	}
+	return next
+}
+
+// strangers are the tables that came, or changed their columns, since the last catalog.
+type strangers struct {
+	// arrived have new names, and are not yet shut.
+	arrived map[*binding]bool
+	byShape map[string][]*binding
+}
+
+func (b *binder) findStrangers(past *history) *strangers {
+	s := &strangers{arrived: map[*binding]bool{}, byShape: map[string][]*binding{}}
+	known := map[uint32]bool{}
+	for _, t := range past.last.Tables {
+		known[t.ID] = t.ID != 0
+	}
+	for _, t := range b.tables {
+		last := past.last.Table(t.Name)
+		if known[t.ID] || len(t.Parents) > 0 || sameShape(t, last) ||
+			last == nil && sameShape(t, past.first.Table(t.Name)) {
+			continue
+		}
+		if last == nil {
+			s.arrived[b.bindings[t]] = true
+		}
+		s.byShape[shape(t)] = append(s.byShape[shape(t)], b.bindings[t])
+	}
+	return s
+}
+
+// suspect shuts the strangers that could hold the data of a table whose name is
+// gone, or may have passed to another table.
+func (s *strangers) suspect(was *binding, gone, firstShut bool, next *history) {
+	old := was.table
+	if len(s.byShape) == 0 || !was.ruled && !firstShut || !gone && !was.named {
+		return
+	}
+	reason := fmt.Sprintf("it could be %s under a new name; change this role's rules, or restart, to judge it afresh",
+		old.Name)
+	for _, t := range s.byShape[shape(old)] {
+		switch {
+		case t.table.Name == old.Name:
+		case was.ruled:
+			t.deny(reason)
+			t.ruled = true
+		default:
+			t.stayShut, next.firstShut[t.table] = true, true
+		}
+	}
+	if !gone || !was.ruled || old.ID != 0 {
+		return
+	}
+	for t := range s.arrived {
+		if t.table.IsView() == old.IsView() {
+			t.deny(reason)
+			t.ruled = true
+			delete(s.arrived, t)
+		}
+	}
+}
+
+func shape(t *schema.Table) string {
+	var text strings.Builder
+	for _, c := range t.Columns {
+		text.WriteString(c.Name + "\x00" + c.Type + "\x00")
+	}
+	return text.String()
+}
+
+func sameShape(t, other *schema.Table) bool {
+	return other != nil && slices.EqualFunc(t.Columns, other.Columns, func(a, b schema.Column) bool {
+		return a.Name == b.Name && a.Type == b.Type
+	})
+}
+
+// take carries over what the rules said of the table before. First is the table
+// of that name in the first catalog, or nil.
+func (t *binding) take(was *binding, first *schema.Table) {
+	if was.Denied {
+		t.deny(was.Reason)
+	}
+	t.ruled = t.ruled || was.ruled
+	for _, condition := range was.Filters {
+		t.filter(condition)
+	}
+	t.need(was.needs...)
+	if len(was.Hidden)+len(was.Masks)+len(was.lostColumns) == 0 {
+		return
+	}
+
+	numbered := t.table.ID != 0 && t.table.ID == was.table.ID
+	t.lostColumns = slices.DeleteFunc(slices.Clone(was.lostColumns), func(name string) bool { return !t.lacks(name) })
+	reordered := !numbered && !slices.Equal(commonColumns(t.table, was.table), commonColumns(was.table, t.table))
+	isNew := func(c schema.Column) bool {
+		if numbered {
+			return !slices.ContainsFunc(was.table.Columns, func(old schema.Column) bool { return old.Number == c.Number })
+		}
+		return was.table.Column(c.Name) == nil && (first == nil || first.Column(c.Name) == nil)
+	}
+	for _, old := range was.table.Columns {
+		if !was.Withholds(old.Name) {
+			continue
+		}
+		found := false
+		for _, c := range t.table.Columns {
+			switch {
+			case numbered && c.Number == old.Number, c.Name == old.Name:
+				t.withholdAs(c.Name, &was.TableAccess, old.Name)
+				found = true
+			case !numbered && c.Number == old.Number && c.Type == old.Type && (reordered || isNew(c)):
+				t.hide(c.Name)
+			}
+		}
+		if !found {
+			t.lostColumns = append(t.lostColumns, old.Name)
+		}
+	}
+	if len(t.lostColumns) == 0 {
+		return
+	}
+	for _, c := range t.table.Columns {
+		if isNew(c) && !t.Withholds(c.Name) {
+			t.hide(c.Name)
+		}
+	}
+}
+
+// commonColumns returns the names of t's columns that the other table has too.
+func commonColumns(t, other *schema.Table) []string {
+	var names []string
+	for _, c := range t.Columns {
+		if other.Column(c.Name) != nil {
+			names = append(names, c.Name)
+		}
+	}
+	return names
+}
