@@ -15,12 +15,12 @@ type Embedder interface {
 	Embed(ctx context.Context, texts []string) ([][]float32, error)
 }
 
-var (
+const (
 	// embedBatch and embedBytes keep a request within what small servers and models take.
 	embedBatch = 32
 	embedBytes = 1000
 	// meaningWeight is what the closest table gains, as a part of the best score by words.
-	meaningWeight float32 = 0.6
+	meaningWeight = 0.6
 )
 
 // Embedded returns an index that also matches by meaning. It sends the embedder each table's names and its

@@ -8,12 +8,13 @@ import (
 )
 
 // How much of a match passes to another table.
-var (
-	toParent float32 = 0.75 // the table that it refers to
-	toChild  float32 = 0.7  // a table that refers to it
-	toFamily float32 = 0.5  // a table of the same schema or prefix, or with the same key
-	hops             = 3
-	crowd            = 6.0 // the number of neighbours beyond which each gets less
+const (
+	toParent = 0.7 // the table that it refers to
+	toChild  = 0.7 // a table that refers to it
+	toFamily = 0.4 // a table of the same schema or prefix, or with the same key
+	// A match passes along at most so many joins. Beyond a crowd of neighbours, each gets less.
+	hops  = 3
+	crowd = 6.0
 )
 
 // graph says which tables are likely to be read together.
@@ -62,6 +63,12 @@ func newGraph(tables []entry, joins *Joins) graph {
 	return g
 }
 
+// standing is between 0 and 1, and higher for a table that joins many others.
+func (g graph) standing(table int) float32 {
+	joins := float32(len(g.edges[table]))
+	return (joins + 1) / (joins + 4)
+}
+
 // thinned weakens what a hub passes on: that a table refers to users says little where hundreds do.
 func thinned(neighbours int) float32 {
 	return float32(math.Pow(crowd/max(float64(neighbours), crowd), 0.3))
@@ -89,10 +96,10 @@ func families(tables []entry) map[[3]string][]int32 {
 	return groups
 }
 
-// spread raises each table's strength to the best that reaches it from another. Scratch is as long as strength.
-func (g graph) spread(strength, scratch []float32) {
-	copy(scratch, strength)
-	direct := scratch
+// spread raises each table's strength to the best that reaches it from another. It leaves the former
+// strengths in direct.
+func (g graph) spread(strength, direct []float32) {
+	copy(direct, strength)
 	frontier := make([]int32, 0, len(strength))
 	for table, s := range direct {
 		if s > 0 {
@@ -127,36 +134,4 @@ func (g graph) spread(strength, scratch []float32) {
 			}
 		}
 	}
-}
-
-// path returns the tables between one table and the nearest chosen one, if at most two lie between them. Of
-// paths that are as short, it takes one through the best-scored tables.
-func (g graph) path(from int32, chosen func(int32) bool, scores []float32) []int32 {
-	if slices.ContainsFunc(g.edges[from], func(e edge) bool { return chosen(e.to) }) {
-		return nil
-	}
-	var best []int32
-	var bestScore float32
-	for _, first := range g.edges[from] {
-		for _, second := range g.edges[first.to] {
-			if second.to != from && chosen(second.to) && (best == nil || scores[first.to] > bestScore) {
-				best, bestScore = []int32{first.to}, scores[first.to]
-			}
-		}
-	}
-	if best != nil {
-		return best
-	}
-	for _, first := range g.edges[from] {
-		for _, second := range g.edges[first.to] {
-			score := scores[first.to] + scores[second.to]
-			if second.to == from || best != nil && score <= bestScore {
-				continue
-			}
-			if slices.ContainsFunc(g.edges[second.to], func(e edge) bool { return e.to != from && chosen(e.to) }) {
-				best, bestScore = []int32{first.to, second.to}, score
-			}
-		}
-	}
-	return best
 }

@@ -75,19 +75,28 @@ func (g *guesser) learn(table *schema.Table, prefix string) {
 		}
 	}
 	primary := soleKey(table)
+	keyless := !slices.ContainsFunc(table.Indexes, func(index schema.Index) bool { return index.Primary })
 	own := primary
 	for i := range table.Columns {
 		column := &table.Columns[i]
 		bare := g.bare(table, column)
 		subject, ending := cutKeyEnding(bare)
-		named := ending != "" && subject != "" && g.stems.of(subject) == g.stems.of(name)
-		// A key may go by a shortening of its table's name, down to the initial: custkey, pid.
-		short := subject != "" && ending != "" && strings.HasPrefix(name, subject) &&
-			(primary == column || primary == nil && len(words) == 1 && (len(subject) == 1 || i == 0))
-		if named || short || column == primary && subject != "" && (ending != "" || len(split(column.Name)) > 1) {
+		if ending == "" {
+			if column == primary && len(split(column.Name)) > 1 {
+				file(g.byColumn, bare, column)
+			}
+			continue
+		}
+		// Without a primary key, a table's own key is known by its name: id, customer_id, or a shortening such
+		// as custkey or cid, or item_id in order_item.
+		short := len(words) == 1 && strings.HasPrefix(name, subject) && (len(subject) == 1 || i == 0) ||
+			len(words) > 1 && i == 0 && g.stems.of(subject) == g.stems.of(words[len(words)-1])
+		identifies := column == primary || bare == "id" || g.stems.of(subject) == g.stems.of(name) ||
+			keyless && subject != "" && short
+		if identifies && subject != "" {
 			file(g.byColumn, bare, column)
 		}
-		if own == nil && (named || short || bare == "id") {
+		if identifies && own == nil {
 			own = column
 		}
 	}
@@ -98,7 +107,7 @@ func (g *guesser) learn(table *schema.Table, prefix string) {
 	for i := 1; i < len(words); i++ {
 		file(g.byPart, g.stems.of(strings.Join(words[i:], "")), own)
 	}
-	for n := 3; n < min(len(name), 6); n++ {
+	for n := 3; len(words) == 1 && n < min(len(name), 5); n++ {
 		file(g.byPart, name[:n], own)
 	}
 }
@@ -110,39 +119,13 @@ func (g *guesser) bare(table *schema.Table, column *schema.Column) string {
 
 // target returns the key that a column most likely refers to. Where several are as likely, there is none.
 func (g *guesser) target(table *schema.Table, column *schema.Column) (key, bool) {
-	bare := g.bare(table, column)
-	subject, ending := cutKeyEnding(bare)
-	if subject == "" {
-		return key{}, false
-	}
-	for _, scope := range []string{table.Name.Schema, ""} {
-		choices := [][]key{g.bySubject[label{scope, g.stems.of(subject)}], g.byColumn[label{scope, bare}]}
-		if ending == "" && scope == "" {
-			break // Across schemas, a plain word that is also a table's name is chance.
+	for _, keys := range g.candidates(table, column) {
+		if slices.Contains(keys, key{table, column}) {
+			break
 		}
-		if ending != "" && scope != "" {
-			// A role may come first, as in billing_address_id.
-			for i := 1; i+4 <= len(subject); i++ {
-				choices = append(choices, g.bySubject[label{scope, g.stems.of(subject[i:])}], g.byColumn[label{scope, bare[i:]}])
-			}
-			choices = append(choices, g.byPart[label{scope, g.stems.of(subject)}])
-		}
-		for _, keys := range choices {
-			if slices.ContainsFunc(keys, func(k key) bool { return k.table == table && k.column == column }) {
-				return key{}, false
-			}
-			k, ok := nearest(keys, table)
-			if !ok {
-				continue
-			}
-			// A table may have several keys, as in country_id and country_code.
-			if same := columnNamed(k.table, column.Name); same != nil {
-				k.column = same
-			} else if same := columnNamed(k.table, ending); same != nil {
-				k.column = same
-			}
-			if k.column == column {
-				return key{}, false
+		if k, ok := nearest(keys, table); ok {
+			if k.column = g.counterpart(k, column); k.column == column {
+				break
 			}
 			if sameClass(column, k.column) {
 				return k, true
@@ -152,8 +135,70 @@ func (g *guesser) target(table *schema.Table, column *schema.Column) (key, bool)
 	return key{}, false
 }
 
+// candidates lists the keys that a column's name could mean, the likeliest reading first.
+func (g *guesser) candidates(table *schema.Table, column *schema.Column) [][]key {
+	bare := g.bare(table, column)
+	subject, ending := cutKeyEnding(bare)
+	if subject == "" {
+		return nil
+	}
+	var candidates [][]key
+	read := func(scope string, from int) {
+		candidates = append(candidates,
+			g.bySubject[label{scope, g.stems.of(subject[from:])}], g.byColumn[label{scope, bare[from:]}])
+	}
+	here := table.Name.Schema
+	read(here, 0)
+	if ending == "" {
+		return candidates
+	}
+	// A role may come first, as in billing_address_id. Where the name has separators, it ends at one.
+	words := split(column.Name)
+	for from := 1; from+4 <= len(subject); from++ {
+		if len(words) == 1 || startsWord(words, len(bare)-from) {
+			read(here, from)
+		}
+	}
+	candidates = append(candidates, g.byPart[label{here, g.stems.of(subject)}])
+	if ending == "id" || ending == "uuid" || ending == "key" {
+		read("", 0)
+	}
+	return candidates
+}
+
+// startsWord reports whether the last so many bytes of some words are whole words.
+func startsWord(words []string, tail int) bool {
+	for i := len(words) - 1; i >= 0 && tail > 0; i-- {
+		tail -= len(words[i])
+	}
+	return tail == 0
+}
+
+// counterpart picks among a table's keys: origin_country_code means its country_code or code, and not its id.
+func (g *guesser) counterpart(k key, from *schema.Column) *schema.Column {
+	name := glue(from.Name)
+	_, ending := cutKeyEnding(name)
+	if _, own := cutKeyEnding(glue(k.column.Name)); own == ending && soleKey(k.table) != nil {
+		return k.column
+	}
+	best, longest := k.column, 0
+	for i := range k.table.Columns {
+		other := g.bare(k.table, &k.table.Columns[i])
+		if len(other) > longest && len(other) >= len(ending) && strings.HasSuffix(name, other) {
+			best, longest = &k.table.Columns[i], len(other)
+		}
+	}
+	return best
+}
+
+// mostNamesakes bounds the keys of one name that are worth telling apart.
+const mostNamesakes = 200
+
 // nearest picks the only key or, of several, the one whose table's name starts most like that of from.
 func nearest(keys []key, from *schema.Table) (key, bool) {
+	if len(keys) > mostNamesakes {
+		return key{}, false
+	}
 	var best key
 	longest, tied := -1, true
 	for _, k := range keys {

@@ -15,13 +15,14 @@ import (
 type Values map[schema.ColumnName][]string
 
 // What a word counts for, by where the schema has it.
-var (
-	inTableName     float32 = 1.0
-	inColumnName    float32 = 0.6
-	inValue         float32 = 0.6
-	inTableComment  float32 = 0.45
-	inColumnComment float32 = 0.3
-	inSchemaName    float32 = 0.3
+const (
+	inTableName     = 1.0
+	inColumnName    = 0.5
+	inValue         = 0.6
+	inTableComment  = 0.45
+	inColumnComment = 0.3
+	inType          = 0.3
+	inSchemaName    = 0.3
 )
 
 // Index searches one catalog. It is immutable, and safe for concurrent use.
@@ -91,6 +92,9 @@ func (x *Index) add(table *schema.Table, values Values) {
 		}
 		if column.Class == schema.Enum {
 			x.lexicon.addProse(element, column.Type, inValue)
+		}
+		if column.Class == schema.Date || column.Class == schema.Timestamp {
+			x.lexicon.add(anyDate, place{element: element, weight: inType})
 		}
 		x.lexicon.addProse(element, column.Comment, inColumnComment)
 	}

@@ -7,15 +7,17 @@ import (
 	"slices"
 )
 
-var (
+const (
 	// maxTerms bounds the work for a very long question; its rarest words are kept.
 	maxTerms = 48
 	// operationWeight is what a word such as "list" or "average" counts for.
-	operationWeight float32 = 0.35
+	operationWeight = 0.35
 	// partialName is what a word counts for in a name whose other words the question lacks.
-	partialName float32 = 0.5
+	partialName = 0.4
+	// priorWeight is what a table can earn by being central, which decides where the words say little.
+	priorWeight = 0.2
 	// ownWeight is the part of a score that only the table's own matches earn.
-	ownWeight float32 = 0.25
+	ownWeight = 0.25
 )
 
 // A term is one word of the question, with the places that it may mean.
@@ -62,9 +64,17 @@ func (x *Index) terms(question string) []term {
 			seen[stem] = true
 			if operation {
 				add(operationWeight, map[string]likeness{stem: {1, 1}})
-			} else {
-				add(1, x.lexicon.like(word, stem))
+				continue
 			}
+			like := x.lexicon.like(word, stem)
+			if (calendar[word] || isYear(word)) && !seen[anyDate] {
+				seen[anyDate] = true
+				like[anyDate] = likeness{1, 1}
+			}
+			if year := stems.of("year"); isYear(word) && !seen[year] {
+				like[year] = likeness{related, 1}
+			}
+			add(1, like)
 		}
 	}
 	for _, word := range x.lexicon.initialisms(split(question)) {
@@ -116,6 +126,9 @@ func (x *Index) score(question string) scores {
 		for i := range s.tables {
 			s.tables[i] += weight * (ownWeight*own[i] + (1-ownWeight)*near[i])
 		}
+	}
+	for i := range s.tables {
+		s.tables[i] += priorWeight * x.graph.standing(i)
 	}
 	return s
 }

@@ -8,18 +8,21 @@ import (
 	"github.com/sluice/sluice/policy/schema"
 )
 
-var (
+const (
 	// bytesPerToken is low, because names and types split into many tokens.
 	bytesPerToken = 3
 	// A search sends at most a quarter of a schema's columns, but may always send leastColumns.
 	leastColumns = 40
 	// Tables that score at least wholeScore of the best are sent whole, until they fill wholeShare of the budget.
-	wholeScore float32 = 0.5
-	wholeShare         = 0.7
+	wholeScore = 0.6
+	wholeShare = 0.6
+	// The budget counts as full once mostMisses tables have not fitted.
+	mostMisses = 8
 	// leastScore is the part of the best score under which a table is not worth its tokens.
-	leastScore float32 = 0.05
-	// The first pathTables tables bring along those that join them to each other.
-	pathTables = 4
+	leastScore = 0.05
+	// A table that is not sent whole still has its essentialMatches best columns, of at least essentialScore.
+	essentialMatches = 4
+	essentialScore   = 0.2
 )
 
 // Match is one table to send.
@@ -33,7 +36,7 @@ type Match struct {
 }
 
 // Search returns the tables that a question most likely needs, the best first, within about so many tokens for
-// their names, types, descriptions and values. It returns none if nothing in the schema resembles the question.
+// their names, types, descriptions and values. If nothing resembles the question, it returns the most central tables.
 //
 // An error is the embedder's. The matches are then those found by words alone, and still good to use.
 func (x *Index) Search(ctx context.Context, question string, tokens int) ([]Match, error) {
@@ -57,7 +60,6 @@ func (x *Index) Search(ctx context.Context, question string, tokens int) ([]Matc
 		}
 		matches = append(matches, match)
 	}
-	slices.SortStableFunc(matches, func(a, b Match) int { return cmp.Compare(b.Score, a.Score) })
 	return matches, err
 }
 
@@ -73,7 +75,9 @@ func rank(scores []float32) []int32 {
 			ranked = append(ranked, int32(i))
 		}
 	}
-	slices.SortFunc(ranked, func(a, b int32) int { return cmp.Or(cmp.Compare(scores[b], scores[a]), cmp.Compare(a, b)) })
+	slices.SortFunc(ranked, func(a, b int32) int {
+		return cmp.Or(cmp.Compare(scores[b], scores[a]), cmp.Compare(a, b))
+	})
 	return ranked
 }
 
@@ -95,25 +99,21 @@ type packer struct {
 func (p *packer) pack(ranked []int32) {
 	misses := 0
 	for i, table := range ranked {
-		if !p.take(table, p.essentials(table), p.budget) && !p.takeSome(table, i == 0) {
-			if misses++; misses > 8 {
+		if !p.take(table, p.essentials(table), p.budget) && i == 0 {
+			p.takeEach(table, p.budget.times(wholeShare)) // The best table is never left out for being wide.
+		}
+		if !p.chosen(table) {
+			if misses++; misses > mostMisses {
 				break
 			}
 			continue
-		}
-		if i > 0 && i < pathTables {
-			for _, between := range p.graph.path(table, p.chosen, p.scores.tables) {
-				p.take(between, p.essentials(between), p.budget)
-			}
 		}
 		if p.scores.tables[table] >= wholeScore*p.scores.tables[ranked[0]] {
 			p.take(table, p.byMatch(table), p.budget.times(wholeShare))
 		}
 	}
 	for _, table := range p.order {
-		for _, column := range p.byMatch(table) {
-			p.take(table, []int32{column}, p.budget)
-		}
+		p.takeEach(table, p.budget)
 	}
 }
 
@@ -135,33 +135,34 @@ func (p *packer) byMatch(table int32) []int32 {
 	return columns
 }
 
-// essentials lists the columns without which a table is of no use: keys, matches, and the first text column,
-// which most often names the row.
+// essentials lists the columns without which a table is of no use: its keys, its best matches, and its first
+// text column, which most often names the row.
 func (p *packer) essentials(table int32) []int32 {
 	var columns []int32
-	named := false
-	for i, column := range p.tables[table].Columns {
-		element := p.tables[table].element + 1 + int32(i)
-		names := !named && !p.isKey[element] && column.Class == schema.Text
-		named = named || names
-		if names || p.isKey[element] || p.scores.elements[element] >= inColumnComment {
-			columns = append(columns, element)
+	entry, matched, named := p.tables[table], 0, false
+	for _, column := range p.byMatch(table) {
+		switch {
+		case p.isKey[column]:
+		case matched < essentialMatches && p.scores.elements[column] >= essentialScore:
+			matched++
+		case !named && entry.Columns[column-entry.element-1].Class == schema.Text:
+			named = true
+		default:
+			continue
 		}
+		columns = append(columns, column)
 	}
-	if columns == nil && len(p.tables[table].Columns) > 0 {
-		return []int32{p.tables[table].element + 1}
+	if columns == nil && len(entry.Columns) > 0 {
+		return []int32{entry.element + 1}
 	}
 	return columns
 }
 
-// takeSome sends what fits of the best table, which is never left out for being wide.
-func (p *packer) takeSome(table int32, best bool) bool {
-	if best {
-		for _, column := range p.byMatch(table) {
-			p.take(table, []int32{column}, p.budget.times(wholeShare))
-		}
+// takeEach sends as many of a table's columns as fit within the limit.
+func (p *packer) takeEach(table int32, limit size) {
+	for _, column := range p.byMatch(table) {
+		p.take(table, []int32{column}, limit)
 	}
-	return p.chosen(table)
 }
 
 // take sends a table with these columns, if they all fit within the limit.

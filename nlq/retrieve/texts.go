@@ -63,7 +63,7 @@ func (t *Texts) Rank(query string) []Ranked {
 		uses := t.uses[stem]
 		weight := math.Log(1 + (count-float64(len(uses))+0.5)/(float64(len(uses))+0.5))
 		if operations[word] {
-			weight *= float64(operationWeight)
+			weight *= operationWeight
 		}
 		for _, u := range uses {
 			norm := 1 - lengthEffect + lengthEffect*t.lengths[u.text]*count/t.total

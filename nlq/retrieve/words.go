@@ -104,6 +104,18 @@ var operations = set(`
 	descending alphabetical alphabetically group grouped distinct different unique every per also along whose
 	corresponding respective one two three less greater fewer`)
 
+// anyDate stands for every column that holds a date, whatever its name.
+const anyDate = "<date>"
+
+var calendar = set(`
+	date day days daily week weeks weekly weekday weekend month months monthly quarter quarters quarterly year years
+	yearly annual today yesterday ago recent recently latest earliest january february march april june july august
+	september october november december`)
+
+func isYear(word string) bool {
+	return len(word) == 4 && word >= "1800" && word < "2100"
+}
+
 func set(words string) map[string]bool {
 	members := map[string]bool{}
 	for word := range strings.FieldsSeq(words) {
