@@ -1,0 +1,140 @@
+package catalog
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/sluice/sluice/internal/sqltext"
+	"github.com/sluice/sluice/policy/schema"
+)
+
+// TooStrong says which grant makes a login unfit, and gives SQL for a right one.
+type TooStrong struct{ Grant, Fix string }
+
+func (e *TooStrong) Error() string {
+	return fmt.Sprintf("%s, and sluice needs a login that can only read. Run \"sluice init ADMIN_URL\", "+
+		"or have an administrator run this and put the new login in the URL:\n\n%s", e.Grant, e.Fix)
+}
+
+// Pooler reports an upstream that hands one session's statements to several of
+// the server's connections.
+type Pooler struct{ URL string }
+
+func (e *Pooler) Error() string {
+	return e.URL + " is a transaction pooler, which would lose the read-only mode, timeouts and settings " +
+		"that sluice gives each connection. Use the database's own port: sluice pools connections itself"
+}
+
+// Unfit reports whether an error is a *TooStrong or a *Pooler: one that waiting
+// for the server does not cure.
+func Unfit(err error) bool {
+	_, strong := errors.AsType[*TooStrong](err)
+	_, pooler := errors.AsType[*Pooler](err)
+	return strong || pooler
+}
+
+// CheckLogin returns a *TooStrong for an unfit login, and a *Pooler for an unfit
+// server. Where only being a physical standby excuses the login, it reports
+// standbyOnly.
+func (r *Reader) CheckLogin(ctx context.Context) (standbyOnly bool, err error) {
+	r.direct.Store(false)
+	return call(ctx, r, loadTimeout, func(ctx context.Context) (bool, error) { return r.engine.checkLogin(ctx, r.db) })
+}
+
+// refusePooler checks that two connections each keep a session of their own. A
+// pooler hands out the last session or the next in turn; the order catches both.
+func (r *Reader) refusePooler(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	db := sql.OpenDB(r.connector)
+	defer db.Close()
+	var conns [2]*sql.Conn
+	for i := range conns {
+		conn, err := db.Conn(ctx)
+		if err != nil {
+			return fmt.Errorf("cannot connect to %s: %w", r.url, err)
+		}
+		defer conn.Close()
+		conns[i] = conn
+	}
+	var sessions [2]string
+	for _, i := range []int{0, 0, 1, 1, 0, 1} {
+		var session string
+		if err := conns[i].QueryRowContext(ctx, r.engine.sessionQuery()).Scan(&session); err != nil {
+			return fmt.Errorf("%s: %w", r.url, err)
+		}
+		if session == sessions[1-i] || sessions[i] != "" && session != sessions[i] {
+			return &Pooler{URL: r.url.String()}
+		}
+		sessions[i] = session
+	}
+	return nil
+}
+
+// Login describes a login that can read all of one database, and nothing more.
+type Login struct {
+	Engine   schema.Engine
+	Database string
+	Name     string
+	// Password is plain text, or on PostgreSQL a SCRAM verifier.
+	Password string
+	// Schemas are PostgreSQL's user schemas.
+	Schemas []string
+}
+
+// Account is the login as GRANT names it.
+func (l Login) Account() string {
+	if l.Engine == schema.MySQL {
+		return sqltext.Name(l.Engine, l.Name) + "@`%`"
+	}
+	return sqltext.Name(l.Engine, l.Name)
+}
+
+// Create returns the statement that creates the login.
+func (l Login) Create() string {
+	if l.Engine == schema.MySQL {
+		return "CREATE USER " + l.Account() + " IDENTIFIED BY " + sqltext.String(l.Engine, l.Password)
+	}
+	return "CREATE ROLE " + l.Account() + " LOGIN PASSWORD " + sqltext.String(l.Engine, l.Password)
+}
+
+// Statements create the login and its grants. They need no superuser.
+func (l Login) Statements() []string {
+	to := " TO " + l.Account()
+	if l.Engine == schema.MySQL {
+		return []string{l.Create(), "GRANT SELECT, SHOW VIEW ON " + sqltext.Name(l.Engine, l.Database) + ".*" + to}
+	}
+	statements := []string{
+		l.Create(),
+		"ALTER ROLE " + l.Account() + " SET default_transaction_read_only = on",
+		"GRANT CONNECT ON DATABASE " + sqltext.Name(l.Engine, l.Database) + to,
+	}
+	for _, name := range l.Schemas {
+		name = sqltext.Name(l.Engine, name)
+		statements = append(statements,
+			"GRANT USAGE ON SCHEMA "+name+to,
+			"GRANT SELECT ON ALL TABLES IN SCHEMA "+name+to,
+			"ALTER DEFAULT PRIVILEGES IN SCHEMA "+name+" GRANT SELECT ON TABLES"+to)
+	}
+	return statements
+}
+
+// tooStrong builds the error for the login l. Revoke undoes a grant to PUBLIC,
+// which a new login would have too.
+func tooStrong(l Login, reason, revoke string) *TooStrong {
+	grant := fmt.Sprintf("the login %s %s", l.Name, reason)
+	if l.Name == "sluice_ro" {
+		l.Name = "sluice_reader"
+	} else {
+		l.Name = "sluice_ro"
+	}
+	l.Password = "choose a password"
+	statements := l.Statements()
+	if revoke != "" {
+		statements = append(statements, revoke)
+	}
+	return &TooStrong{Grant: grant, Fix: "    " + strings.Join(statements, ";\n    ") + ";"}
+}
