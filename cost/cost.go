@@ -1,7 +1,18 @@
 // Package cost decides whether a plan fits a budget.
+//
+// ReadPostgres and ReadMySQL turn EXPLAIN's output into a Plan. Plan.Estimate
+// counts the rows that it reads, and Estimate.Check compares them with a role's
+// limits. docs/cost.md has the rules.
 package cost
 
 import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
 	"github.com/sluice/sluice/policy"
 	"github.com/sluice/sluice/policy/schema"
 )
@@ -12,18 +23,6 @@ const (
 	MySQLExplain    = "EXPLAIN FORMAT=JSON "
 )
 
-// Plan is an engine-neutral plan.
-type Plan struct{}
-
-// ReadPostgres reads the output of PostgresExplain.
-func ReadPostgres(output []byte, catalog *schema.Catalog) (*Plan, error) { panic("contract only") }
-
-// ReadMySQL reads the output of MySQLExplain, from MariaDB or from MySQL in
-// either format. Usage supplies what those plans leave out.
-func ReadMySQL(output []byte, catalog *schema.Catalog, usage *schema.Usage) (*Plan, error) {
-	panic("contract only")
-}
-
 // Estimate is the work that a plan is expected to do.
 type Estimate struct {
 	// Rows counts rows read, not rows returned.
@@ -32,22 +31,92 @@ type Estimate struct {
 	Cost float64
 	// Table is the one that is read most; nil if the plan reads none.
 	Table *schema.Table
+
+	// made is the part of Rows that joins and functions produce.
+	made float64
 }
 
-// Estimate returns the work of giving the first limit rows, or all rows where
-// limit is zero.
-func (p *Plan) Estimate(limit int64) Estimate { panic("contract only") }
-
-// Keyed reports whether the plan's work is small whatever its constants are:
-// each table is reached by equality on an index, or is small.
-func (p *Plan) Keyed() bool { panic("contract only") }
-
 // Shown is the estimate that a client may learn: Rows, or only its order of
-// magnitude where the statement reads protected data.
-func (e Estimate) Shown(protected bool) float64 { panic("contract only") }
+// magnitude, rounded up, where the statement reads protected data.
+func (e Estimate) Shown(protected bool) float64 { return shown(e.Rows, protected) }
+
+func shown(figure float64, protected bool) float64 {
+	if !protected {
+		return math.Ceil(figure)
+	}
+	// Small figures are all alike: 0 against 1 would tell whether a hidden key exists.
+	magnitude := 1000.0
+	for magnitude < figure {
+		magnitude *= 10
+	}
+	return magnitude
+}
 
 // Check returns nil, or a *policy.Refusal with the estimate, the budget, the
 // table and a way to narrow the query. It names only what access shows.
 func (e Estimate) Check(limits policy.Limits, access *policy.Access, protected bool) error {
-	panic("contract only")
+	budget := limits.WithDefaults().ScanRows
+	about := "about"
+	if protected {
+		about = "up to"
+	}
+	var rule, excess string
+	switch {
+	case e.Rows > float64(budget):
+		rule = "limits.scan_rows"
+		excess = fmt.Sprintf("this query would read %s %s rows, over the budget of %s (%s)",
+			about, humanize.Commaf(e.Shown(protected)), humanize.Comma(budget), rule)
+	case limits.Cost > 0 && e.Cost > limits.Cost:
+		rule = "limits.cost"
+		excess = fmt.Sprintf("the planner's cost for this query is %s %s, over the budget of %s (%s)",
+			about, humanize.Commaf(shown(e.Cost, protected)), humanize.Commaf(limits.Cost), rule)
+	default:
+		return nil
+	}
+	refusal := policy.Refuse(policy.OverBudget, rule, "%s. %s", excess, e.advice(access))
+	refusal.Anonymous = excess + ". Ask about less data, such as a shorter period or one item"
+	return refusal
+}
+
+// advice says how to narrow the query.
+func (e Estimate) advice(access *policy.Access) string {
+	const (
+		join   = "Give each join an equality on a key, and narrow its inputs"
+		filter = "Filter on an indexed column"
+		limit  = "; a LIMIT helps only where nothing must be sorted, aggregated or searched for first"
+	)
+	if e.Table == nil && e.made > e.Rows/2 {
+		return "Joins or functions produce most of them. " + join
+	}
+	if e.Table == nil || access == nil || access.Table(e.Table).Denied {
+		return filter + limit
+	}
+	name := e.Table.Name.String()
+	if e.Table.Name.Schema == access.Catalog.DefaultSchema() {
+		name = e.Table.Name.Name
+	}
+	if e.made > e.Rows/2 {
+		return fmt.Sprintf("Joins or functions over %s produce most of them. %s", name, join)
+	}
+	subject := "It reads " + name + " most"
+	columns := indexedColumns(e.Table, access.Table(e.Table))
+	if len(columns) == 0 {
+		return subject + ". Add an index for the filter, or read a smaller table" + limit
+	}
+	return fmt.Sprintf("%s. %s (%s)%s", subject, filter, strings.Join(columns, ", "), limit)
+}
+
+// indexedColumns lists the columns that lead an index and that the role sees as they are.
+func indexedColumns(table *schema.Table, access *policy.TableAccess) []string {
+	var columns []string
+	for _, index := range table.Indexes {
+		if len(index.Columns) == 0 {
+			continue
+		}
+		column := index.Columns[0]
+		if _, masked := access.Masks[column]; !masked && !access.Hidden[column] && !slices.Contains(columns, column) {
+			columns = append(columns, column)
+		}
+	}
+	return columns
 }
