@@ -1,0 +1,155 @@
+package proxy
+
+import (
+	"crypto/subtle"
+	"slices"
+	"time"
+
+	"github.com/sluice/sluice/guard"
+	"github.com/sluice/sluice/policy"
+)
+
+// Controls are an operator's measures in an incident. They outlast a reload.
+type Controls struct {
+	BlockedUsers []string
+	// BlockedShapes holds values of guard.Verdict.Shape.
+	BlockedShapes   []string
+	QuestionsPaused bool
+}
+
+// Controls returns the measures in force. Its slices must not be changed.
+func (g *Gate) Controls() Controls { return *g.controls.Load() }
+
+// SetControls puts measures in force, and ends the sessions of blocked users.
+func (g *Gate) SetControls(controls Controls) {
+	g.controls.Store(&controls)
+	for _, s := range g.openSessions() {
+		if err := controls.admitUser(s.login.User); err != nil {
+			s.End(err)
+		}
+	}
+}
+
+func (c *Controls) admitUser(user string) error {
+	if slices.Contains(c.BlockedUsers, user) {
+		return policy.Refuse(policy.Denied, "operator.user", "an operator has blocked user %q; ask them to lift it", user)
+	}
+	return nil
+}
+
+func (c *Controls) admit(user string, verdict *guard.Verdict) error {
+	if slices.Contains(c.BlockedShapes, verdict.Shape) {
+		return policy.Refuse(policy.Denied, "operator.shape",
+			"an operator has blocked statements of this shape; ask them to lift it")
+	}
+	return c.admitUser(user)
+}
+
+func (c *Controls) admitQuestion(user string) error {
+	if c.QuestionsPaused {
+		return policy.Refuse(policy.ModelFailed, "operator.questions", "an operator has paused questions; plain SQL still works")
+	}
+	return c.admitUser(user)
+}
+
+// Signal asks to cancel a session's statement, or to end the session. It needs
+// the session's Secret, or to come from the session's own User or an Operator.
+type Signal struct {
+	ID        uint32
+	Terminate bool
+	Secret    []byte
+	User      string
+	Operator  bool
+}
+
+func errCancelled() error {
+	return policy.Refuse(policy.Cancelled, "session.cancel", "canceling statement due to user request")
+}
+
+// Signal delivers a signal here, or else forwards it to other instances. It
+// reports whether this gate had the session.
+func (g *Gate) Signal(signal Signal) bool {
+	delivered := g.Deliver(signal)
+	if !delivered && g.forward != nil {
+		g.forward(signal)
+	}
+	return delivered
+}
+
+// Deliver acts on a signal if it is for one of this gate's sessions, and may be.
+func (g *Gate) Deliver(signal Signal) bool {
+	g.mu.Lock()
+	s := g.sessions[signal.ID]
+	g.mu.Unlock()
+	if s == nil || !signal.Operator && signal.User != s.login.User && !s.provedBy(signal.Secret) {
+		return false
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if signal.Terminate {
+		s.end(policy.Refuse(policy.Shutdown, "session.terminate", "the connection was ended on request; connect again"))
+	} else {
+		s.call.stop(errCancelled(), 0)
+	}
+	return true
+}
+
+// provedBy accepts the whole secret, or the four bytes that older clients hold.
+func (s *Session) provedBy(secret []byte) bool {
+	return subtle.ConstantTimeCompare(secret, s.secret[:]) == 1 || subtle.ConstantTimeCompare(secret, s.secret[:4]) == 1
+}
+
+// Signal sends a statement's signal as this session's user.
+func (s *Session) Signal(id int64, terminate bool) bool {
+	return id == int64(uint32(id)) && s.gate.Signal(Signal{ID: uint32(id), Terminate: terminate, User: s.login.User})
+}
+
+// SessionStatus describes an open session.
+type SessionStatus struct {
+	Login
+	ID     uint32
+	Opened time.Time
+	// Since is when the running statement began; zero for an idle session.
+	Since time.Time
+	// Holding is set while the session has an upstream connection.
+	Holding bool
+}
+
+// Sessions lists the open sessions.
+func (g *Gate) Sessions() []SessionStatus {
+	var list []SessionStatus
+	for _, s := range g.openSessions() {
+		s.mu.Lock()
+		status := SessionStatus{Login: s.login, ID: s.ID(), Opened: s.opened, Holding: s.lease != nil}
+		if s.call.open {
+			status.Since = s.call.event.Total.Start
+		}
+		s.mu.Unlock()
+		list = append(list, status)
+	}
+	return list
+}
+
+// PoolStatus describes the connections to one server under one login.
+type PoolStatus struct {
+	Database, Address, Login string
+	Healthy                  bool
+	Used, Idle, Waiting, Max int
+	// Shared counts the further connections that run batches of key lookups.
+	Shared int
+}
+
+// Pools lists the upstream pools.
+func (g *Gate) Pools() []PoolStatus {
+	var list []PoolStatus
+	for _, src := range g.world.Load().sources {
+		for _, server := range src.allServers() {
+			status := PoolStatus{Database: src.name, Address: server.address, Login: server.login, Healthy: server.usable()}
+			status.Used, status.Idle, status.Waiting, status.Max = server.private.counts()
+			used, idle, _, _ := server.shared.counts()
+			status.Shared = used + idle
+			list = append(list, status)
+		}
+	}
+	return list
+}

@@ -1,0 +1,93 @@
+package proxy
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/sluice/sluice/guard"
+	"github.com/sluice/sluice/nlq"
+	"github.com/sluice/sluice/policy"
+)
+
+// Asker describes the session to the translator.
+func (s *Session) Asker() nlq.Asker {
+	return nlq.Asker{
+		User: s.login.User, Role: s.user.Role, Database: s.login.Database,
+		Attributes: attributes(s.user, s.settings.Values), Limits: s.limits,
+	}
+}
+
+// Database is the database as this session's user may read it, apart from any
+// transaction that the session is in. It is safe for concurrent use, and stays
+// valid after the session moves on or closes.
+func (s *Session) Database() nlq.Database { return s.probes() }
+
+func (s *Session) probes() probes {
+	return probes{s.gate, s.login, s.password, s.Facts, s.settings, s.Access(), s.client != nil}
+}
+
+// probes runs each statement in a short session of its own.
+type probes struct {
+	gate     *Gate
+	login    Login
+	password string
+	facts    guard.Facts
+	settings *Settings
+	access   *policy.Access
+	// wire is set for a client whose settings the model knows nothing of.
+	wire bool
+}
+
+func (p probes) open() (*Session, error) {
+	s := &Session{gate: p.gate, login: p.login, password: p.password, Facts: p.facts, probe: true}
+	w := p.gate.world.Load()
+	src, err := s.route(w)
+	if err != nil {
+		return nil, err
+	}
+	if src.snapshot.Load() == nil {
+		return nil, src.unavailable(context.Background(), nil)
+	}
+	// A model writes UTF-8 for the default search path, and needs whole results.
+	values := maps.Clone(p.settings.Values)
+	maps.DeleteFunc(values, func(name, _ string) bool {
+		return p.wire && (slices.Contains(clientOnly, name) || strings.HasPrefix(name, "character_set_"))
+	})
+	return s, s.bind(w, src, values)
+}
+
+var clientOnly = []string{"search_path", "client_encoding", "collation_connection", "sql_select_limit", "autocommit"}
+
+func (p probes) Access() *policy.Access { return p.access }
+
+func (p probes) run(ctx context.Context, request Request, sink Sink) (*Result, error) {
+	s, err := p.open()
+	if err != nil {
+		return nil, err
+	}
+	defer s.Close()
+	return s.Query(ctx, request, sink)
+}
+
+func (p probes) Check(ctx context.Context, sql string) (nlq.Checked, error) {
+	result, err := p.run(ctx, Request{SQL: sql, NoExec: true}, nil)
+	if err != nil {
+		return nlq.Checked{}, err
+	}
+	return nlq.Checked{Usage: result.Checked.statement.Usage(), ScanRows: result.ScanRows}, nil
+}
+
+func (p probes) Query(ctx context.Context, sql string, maxRows int) (*nlq.Rows, error) {
+	var table Table
+	result, err := p.run(ctx, Request{SQL: sql, MaxRows: int64(maxRows)}, &table)
+	if err != nil {
+		return nil, err
+	}
+	rows := &nlq.Rows{Values: table.Values, Cut: result.Cut}
+	for _, column := range table.Header {
+		rows.Columns = append(rows.Columns, column.Name)
+	}
+	return rows, nil
+}

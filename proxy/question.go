@@ -1,0 +1,183 @@
+package proxy
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/sluice/sluice/guard"
+	"github.com/sluice/sluice/nlq"
+	"github.com/sluice/sluice/policy"
+	"github.com/sluice/sluice/policy/schema"
+)
+
+// maxQuestions bounds the model calls that one statement can cause.
+const maxQuestions = 16
+
+// checkQuestions answers a piece's questions, then guards the SQL that results.
+func (c *Call) checkQuestions(checked *Checked, piece guard.Piece, params []Param) error {
+	if len(piece.Questions) > maxQuestions {
+		return policy.Refuse(policy.OverLimit, "question.count",
+			"a statement may hold %d questions at most; split it", maxQuestions)
+	}
+	piece.Questions = slices.Clone(piece.Questions) // the checker reuses them
+	selects := make([]string, len(piece.Questions))
+	for i, q := range piece.Questions {
+		if q.Parameter > len(params) {
+			return ErrUnbound
+		}
+		if q.Parameter > 0 {
+			q.Text = string(params[q.Parameter-1].Value)
+		}
+		var err error
+		if selects[i], err = c.answer(checked, q); err != nil {
+			return err
+		}
+	}
+	checked.answered = piece.Answered(selects)
+	c.event.SQL = checked.answered
+	if err := c.guard(checked); err != nil {
+		return err
+	}
+	return c.sameTables(checked)
+}
+
+// answer returns the SELECT that stands for one question.
+func (c *Call) answer(checked *Checked, q guard.Question) (string, error) {
+	s := c.session
+	if err := s.carries(q.Text); err != nil {
+		return "", err
+	}
+	if q.Form == guard.Feedback {
+		return c.feedback(q)
+	}
+	answer, err := c.translate(q.Text, q.Form == guard.FollowUp)
+	if err != nil {
+		return "", err
+	}
+	if err := s.carries(answer.SQL); err != nil {
+		return "", err
+	}
+	if q.Form != guard.AskSQL {
+		checked.answers = append(checked.answers, answer)
+		return answer.SQL, nil
+	}
+	found, err := s.Database().Check(c.context(), answer.SQL)
+	if err != nil {
+		return "", anonymous(err, &Checked{answered: answer.SQL})
+	}
+	// Both engines read a double-quoted alias, and MySQL reserves the word sql.
+	return fmt.Sprintf(`SELECT %s AS "sql", %s AS assumptions, %.2f AS confidence, %.0f AS scan_rows`,
+		s.checker.Quote(answer.SQL), s.checker.Quote(strings.Join(answer.Assumptions, "\n")),
+		answer.Confidence, found.ScanRows), nil
+}
+
+// carries fails for text that would mean something else in the client's encoding.
+func (s *Session) carries(text string) error {
+	if s.settings.utf8() || !strings.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf }) {
+		return nil
+	}
+	return policy.Refuse(policy.Unsupported, "question.encoding",
+		"this question or its SQL has characters beyond ASCII; connect with UTF-8 as the client's encoding")
+}
+
+// translate asks the translator, and keeps the answer for a follow-up.
+func (c *Call) translate(text string, followUp bool) (*nlq.Answer, error) {
+	s := c.session
+	if c.event.Question == "" {
+		c.event.Question = text
+	}
+	if err := s.gate.observersReady(); err != nil {
+		return nil, err
+	}
+	if err := s.gate.controls.Load().admitQuestion(s.login.User); err != nil {
+		return nil, err
+	}
+	q := nlq.Question{Asker: s.Asker(), Text: text}
+	if followUp {
+		if q.Previous = s.History; q.Previous == nil {
+			return nil, s.errNoHistory()
+		}
+	}
+	start := time.Now()
+	ctx := c.context()
+	for _, o := range s.gate.observers {
+		ctx = o.Trace(ctx, &c.event)
+	}
+	answer, err := s.world.translator.Translate(ctx, s.Database(), q)
+	c.event.Ask.add(start)
+	c.event.Answers = append(c.event.Answers, answer)
+	if spent := &c.event.Spent; answer.Spent.Calls > 0 {
+		spent.Calls += answer.Spent.Calls
+		spent.InputTokens += answer.Spent.InputTokens
+		spent.OutputTokens += answer.Spent.OutputTokens
+		spent.Dollars += answer.Spent.Dollars
+		c.report = true
+	}
+	if !s.user.Shared && (err == nil || policy.CauseOf(err) == policy.Clarify) {
+		s.History = answer
+	}
+	if err != nil {
+		return nil, anonymous(err, &Checked{answered: text})
+	}
+	return answer, nil
+}
+
+func (s *Session) errNoHistory() error {
+	why := "this connection has no earlier question"
+	if s.user.Shared {
+		why = "this login is shared, so it keeps no earlier question"
+	}
+	return policy.Refuse(policy.NoAnswer, "question.history", "%s to follow up; ask the whole question with nl:", why)
+}
+
+// sameTables makes sure that the client's search path has not given generated
+// SQL other tables than those it was written for.
+func (c *Call) sameTables(checked *Checked) error {
+	s := c.session
+	if _, own := s.settings.Values["search_path"]; !own {
+		return nil
+	}
+	probe, err := s.probes().open()
+	if err != nil {
+		return err
+	}
+	for _, answer := range checked.answers {
+		meant, err := probe.checker.Check(answer.SQL)
+		if err != nil {
+			return anonymous(err, checked)
+		}
+		if slices.ContainsFunc(meant.Tables, func(t *schema.Table) bool { return !slices.Contains(checked.Tables, t) }) {
+			return policy.Refuse(policy.NoAnswer, "question.search_path",
+				"the answer's table names mean other tables under this search_path; run RESET search_path and ask again")
+		}
+	}
+	return nil
+}
+
+// feedback stores nl_feedback('right' or 'wrong', note, corrected SQL) for the latest answer.
+func (c *Call) feedback(q guard.Question) (string, error) {
+	s := c.session
+	arguments := append(slices.Clone(q.Arguments), "", "", "")
+	verdict := strings.ToLower(arguments[0])
+	if verdict != "right" && verdict != "wrong" {
+		return "", policy.Refuse(policy.Unsupported, "question.feedback",
+			"use nl_feedback('right') or nl_feedback('wrong', 'a note', 'corrected SQL'); the last two are optional")
+	}
+	if s.History == nil {
+		return "", policy.Refuse(policy.NoAnswer, "question.history",
+			"this connection keeps no answer to rate; ask a question first, or rate one with sluice feedback")
+	}
+	rating := nlq.Rating{Right: verdict == "right", Note: arguments[1], CorrectedSQL: arguments[2]}
+	question := nlq.Question{Asker: s.Asker(), Text: s.History.Question}
+	if err := s.world.translator.Rate(c.context(), s.Database(), question, rating); err != nil {
+		if policy.CauseOf(err) == 0 {
+			s.gate.log.Error("cannot store a rating", "error", err)
+			err = policy.Refuse(policy.Unavailable, "store", "the rating could not be stored; sluice's log says why")
+		}
+		return "", err
+	}
+	return "SELECT 'recorded' AS nl_feedback", nil
+}
