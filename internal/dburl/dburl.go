@@ -128,3 +128,26 @@ func Redact(text string) string {
 	}
 	return u.String()
 }
+
+// MapFiles returns a URL's text with the path of each TLS file passed through a function.
+func MapFiles(text string, mapPath func(string) string) string {
+	base, query, ok := strings.Cut(text, "?")
+	if !ok {
+		return text
+	}
+	options := strings.Split(query, "&")
+	for i, option := range options {
+		name, escaped, _ := strings.Cut(option, "=")
+		path, err := url.PathUnescape(escaped)
+		switch separators.Replace(strings.ToLower(name)) {
+		case "sslca", "sslrootcert", "sslcert", "sslkey":
+			if err == nil && path != "" && path != "system" {
+				options[i] = name + "=" + Escape(mapPath(path))
+			}
+		}
+	}
+	return base + "?" + strings.Join(options, "&")
+}
+
+// Escape makes text safe as a password or an option's value in a URL.
+func Escape(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }
