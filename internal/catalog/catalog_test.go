@@ -102,7 +102,7 @@ func TestLoadShop(t *testing.T) {
 			t.Errorf("payroll is not qualified: %s", definition)
 		}
 		system := c.Table(schema.Name{Schema: "information_schema", Name: "columns"})
-		if system == nil || !system.System || len(system.Columns) == 0 || orders.System || orders.Unreadable {
+		if system == nil || !system.System || len(system.Columns) == 0 || orders.System || orders.Unanalyzed {
 			t.Errorf("information_schema.columns is %+v, and orders %+v", system, orders)
 		}
 		if !slices.ContainsFunc(c.Routines, func(r schema.Routine) bool { return r.Name.Name == "top_earner" && !r.Pure }) {
@@ -152,6 +152,7 @@ func TestLoadPostgres(t *testing.T) {
 	if rows := table("whole").Rows; rows < 10000 || rows > 40000 {
 		t.Errorf("a table that was never analysed has %v rows", rows)
 	}
+	same(t, "unanalyzed", table("parent").Unanalyzed, true)
 	same(t, "row security", []bool{table("shut").NoRows, table("secured").RowSecurity, table("secured").NoRows},
 		[]bool{true, true, false})
 	same(t, "unreadable", c.Table(schema.Name{Schema: "closed", Name: "t"}).Unreadable, true)

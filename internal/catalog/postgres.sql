@@ -34,10 +34,11 @@ SELECT c.oid, n.nspname, c.relname, c.relkind::text, n.nspname IN ('pg_catalog',
     SELECT FROM pg_policy p
     WHERE p.polrelid = c.oid AND p.polpermissive AND p.polcmd IN ('r', '*') AND p.polqual IS NOT NULL
       AND EXISTS (SELECT FROM unnest(p.polroles) r WHERE CASE r WHEN 0 THEN true ELSE pg_has_role(r, 'USAGE') END)),
-  {stamp of c}
+  c.relkind IN ('r', 'm') AND s.tablename IS NULL, {stamp of c}
 FROM pg_class c
 JOIN pg_namespace n ON n.oid = c.relnamespace
 LEFT JOIN pg_description d ON d.objoid = c.oid AND d.classoid = 'pg_class'::regclass AND d.objsubid = 0
+LEFT JOIN (SELECT DISTINCT schemaname, tablename FROM pg_stats) s ON (schemaname, tablename) = (n.nspname, c.relname)
 WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f', 'S') AND c.relpersistence <> 't'
 ORDER BY n.nspname, c.relname
 
@@ -184,6 +185,8 @@ versions (catalog, version) AS (
   UNION ALL SELECT 14, xmin FROM pg_type WHERE oid >= 16384 AND typrelid = 0 AND typelem = 0
 )
 SELECT concat_ws(':', count(*), sum(version::text::bigint * catalog),
+  (SELECT count(*) FROM pg_class WHERE relkind IN ('r', 'm') AND oid >= 16384 AND relpersistence <> 't'
+    AND pg_stat_get_analyze_count(oid) + pg_stat_get_autoanalyze_count(oid) > 0),
   (SELECT rolbypassrls FROM pg_roles WHERE rolname = current_user))
 FROM versions
 

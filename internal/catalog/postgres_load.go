@@ -80,7 +80,7 @@ func (l *postgresLoad) tables(ctx context.Context) error {
 	var kind string
 	targets := []any{
 		&t.ID, &t.Name.Schema, &t.Name.Name, &kind, &t.System, &t.Comment, &t.Rows, &t.Unreadable,
-		&t.RowSecurity, &t.NoRows, &t.Stamp,
+		&t.RowSecurity, &t.NoRows, &t.Unanalyzed, &t.Stamp,
 	}
 	return each(ctx, l.tx, postgresSQL["tables"], targets, func() {
 		table := t

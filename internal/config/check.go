@@ -51,10 +51,6 @@ func (s *source) check(f *File) {
 	if !strings.Contains(f.Store, "://") {
 		f.Store = s.resolve(f.Store)
 	}
-	f.Model = f.Model.WithEnvironment()
-	if err := f.Model.Validate(); err != nil {
-		s.fail([]string{"model"}, "%s", strings.TrimPrefix(err.Error(), "model: "))
-	}
 }
 
 func (s *source) checkURL(text *string, path []string) *dburl.URL {

@@ -129,6 +129,5 @@ func FromURL(url, listen string) (*File, error) {
 	if listen == "" && u.Password != "" {
 		file.Listen.HTTP, file.Listen.HTTPOptional = defaultAddresses["http"], true
 	}
-	file.Model = file.Model.WithEnvironment()
-	return file, file.Model.Validate()
+	return file, nil
 }

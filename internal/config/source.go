@@ -103,8 +103,8 @@ var syntaxTraps = []struct {
 	hint string
 }{
 	{regexp.MustCompile(`^ *\t`), "indent with spaces, not tabs"},
-	{regexp.MustCompile(`^[^#"']*[\[,:-] *\*`), `put a pattern that starts with * in quotes, as in ["*"]`},
 	{regexp.MustCompile(`^[^#"'$]*[{\[][^#"']*\$\{`), `inside {} or [], put a variable in quotes, as in "${NAME}"`},
+	{regexp.MustCompile(`^[^#"']*[\[,:-] *\*`), `put a pattern that starts with * in quotes, as in ["*"]`},
 }
 
 func (s *source) failSyntax(err error, text string) {

@@ -113,6 +113,8 @@ type Table struct {
 	ForeignKeys []ForeignKey
 	// Rows estimates the present size, also for a table that was never analysed.
 	Rows float64
+	// Unanalyzed is set where PostgreSQL has no statistics, and guesses at filters.
+	Unanalyzed bool
 	// Parents are the tables that this one is a partition or a child of.
 	Parents []Name
 	// HasChildren is set where reading the table also reads others.
