@@ -1,0 +1,69 @@
+package mysql
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/sluice/sluice/policy"
+	"github.com/sluice/sluice/policy/schema"
+)
+
+// redactions are what the redact mask gives, by class.
+var redactions = map[schema.Class]string{
+	schema.Text: "'***'", schema.Enum: "'***'", schema.Binary: "_binary'***'",
+	schema.Integer: "0", schema.Decimal: "0", schema.Float: "0", schema.Boolean: "0",
+	schema.Date: "DATE '1970-01-01'", schema.Time: "TIME '00:00:00'", schema.Timestamp: "TIMESTAMP '1970-01-01 00:00:00'",
+	schema.UUID: "CAST('00000000-0000-0000-0000-000000000000' AS UUID)", schema.JSON: `CAST('"***"' AS JSON)`,
+}
+
+// longestMessage is the size of the server's errors and warnings.
+const longestMessage = 512
+
+// Mask makes the column the branch of an IF that is never taken, which gives
+// the mask the column's type and collation, as no CAST can.
+func (g *grammar) Mask(column *schema.Column, mask policy.Mask, key string) (string, error) {
+	name := quoteName(column.Name)
+	var value string
+	switch {
+	case mask == policy.Null:
+		value = "NULL"
+	case mask == policy.Redact:
+		value = redactions[column.Class]
+	case mask == policy.Partial && column.Class == schema.Text:
+		value = fmt.Sprintf("CONCAT('***', RIGHT(%s, IF(CHAR_LENGTH(%[1]s) >= 8, 4, 0)))", name)
+	case mask == policy.Hash:
+		value = g.hash(column, key)
+	}
+	switch {
+	case value == "":
+		return "", fmt.Errorf("the %s mask does not fit the type %s; use null, or hide the column", mask, column.Type)
+	case column.Unreadable:
+		return value, nil
+	}
+	return "IF(FALSE, " + name + ", " + value + ")", nil
+}
+
+// hash gives equal values for values that the server finds equal, or nothing for a class that has no hash.
+func (g *grammar) hash(column *schema.Column, key string) string {
+	value := quoteName(column.Name)
+	if column.Class == schema.Text && strings.HasSuffix(column.Collation, "_ci") {
+		value = "LOWER(" + value + ")"
+	}
+	if column.Class != schema.Binary {
+		value = "CAST(CONVERT(" + value + " USING utf8mb4) AS BINARY)"
+	}
+	// An overflow's error prints the expression that caused it. The padding puts the key past the message's end.
+	secret := fmt.Sprintf("LEFT(_binary'%s', 0), %s", strings.Repeat("-", longestMessage), quoteBytes(key))
+	digest := fmt.Sprintf("LEFT(SHA2(CONCAT(%s, %s), 256), 32)", secret, value)
+	switch column.Class {
+	case schema.Text:
+		return digest
+	case schema.Binary:
+		return "UNHEX(" + digest + ")"
+	case schema.Integer:
+		// 52 bits stay exact in clients that hold numbers as doubles.
+		return "CAST(CONV(LEFT(" + digest + ", 13), 16, 10) AS SIGNED)"
+	default:
+		return ""
+	}
+}
