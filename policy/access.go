@@ -121,6 +121,12 @@ func (a *Access) Table(t *schema.Table) *TableAccess {
 // Restricted reports whether anything in the database is withheld.
 func (a *Access) Restricted() bool { return a.restricted }
 
+// NoRows reports whether the server's own row security leaves the role nothing of
+// a table. The catalog cannot tell that for a role with a login of its own.
+func (a *Access) NoRows(t *schema.Table) bool {
+	return a.Rules.URL == "" && (t.NoRows || t.NoRowsUnset && len(a.Rules.Settings) == 0)
+}
+
 // AllowsFunction reports whether the rules add a function to the allow-list. A
 // built-in function has the schema pg_catalog, or none.
 func (a *Access) AllowsFunction(name schema.Name) bool {

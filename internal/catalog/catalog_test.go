@@ -131,12 +131,13 @@ func TestLoadPostgres(t *testing.T) {
 		CREATE TABLE parent (id int PRIMARY KEY REFERENCES whole); CREATE TABLE child () INHERITS (parent);
 		CREATE TABLE shut (id int); ALTER TABLE shut ENABLE ROW LEVEL SECURITY;
 		CREATE TABLE secured (id int); ALTER TABLE secured ENABLE ROW LEVEL SECURITY;
-		CREATE POLICY p ON secured USING (id > 0);
+		CREATE POLICY p ON secured USING (id > 0); INSERT INTO secured VALUES (0);
 		CREATE SCHEMA closed; CREATE TABLE closed.t (id int)`)
-	c, table := load(t, open(t, db.URL))
+	r := open(t, db.URL)
+	c, table := load(t, r)
 
 	same(t, "column", *table("t").Column("a"), schema.Column{
-		Name: "a", Number: 2, Type: "public.oddity", TypeID: table("t").Column("a").TypeID, Class: schema.Integer,
+		Name: "a", Number: 2, Type: "public.oddity", BaseType: "integer", TypeID: 23, Class: schema.Integer,
 	})
 	same(t, "collation", table("t").Column("b").Collation, `"POSIX"`)
 	same(t, "generated", table("t").Column("twice").Generated, "(c * 2)")
@@ -155,6 +156,10 @@ func TestLoadPostgres(t *testing.T) {
 	same(t, "unanalyzed", table("parent").Unanalyzed, true)
 	same(t, "row security", []bool{table("shut").NoRows, table("secured").RowSecurity, table("secured").NoRows},
 		[]bool{true, true, false})
+	same(t, "a policy that matches nothing", table("secured").NoRowsUnset, true)
+	before := stamp(t, r)
+	s.Exec(t, db.Name, "INSERT INTO secured VALUES (1)")
+	eventually(t, "a visible row changes the stamp", func() bool { return stamp(t, r) != before })
 	same(t, "unreadable", c.Table(schema.Name{Schema: "closed", Name: "t"}).Unreadable, true)
 	pure := map[string]bool{}
 	for _, r := range c.Routines {
@@ -164,7 +169,7 @@ func TestLoadPostgres(t *testing.T) {
 		}
 	}
 	same(t, "pure code", pure,
-		map[string]bool{"odd": false, "oddity": false, "positive": true, "any_odd": true, "citext_eq": true})
+		map[string]bool{"odd": false, "oddity": false, "any_odd": true, "citext_eq": true})
 }
 
 func TestLoadMySQL(t *testing.T) {

@@ -5,10 +5,12 @@ import (
 	"database/sql"
 	_ "embed"
 	"errors"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/sluice/sluice/internal/dburl"
+	"github.com/sluice/sluice/internal/sqltext"
 	"github.com/sluice/sluice/policy/schema"
 )
 
@@ -103,4 +105,32 @@ func (p postgres) refuseGrant(ctx context.Context, db *sql.DB, query string) err
 		return err
 	}
 	return tooStrong(login, reason, revoke)
+}
+
+// probeRows reports, for as many tables as it can in a second, whether row
+// security lets no row through. A policy that fails or is slow gives no answer.
+func probeRows(ctx context.Context, db *sql.DB, tables []*schema.Table) map[*schema.Table]bool {
+	empty := map[*schema.Table]bool{}
+	deadline := time.Now().Add(time.Second)
+	for _, t := range tables {
+		if time.Now().After(deadline) {
+			break
+		}
+		if none, err := probeTable(ctx, db, t.Name); err == nil {
+			empty[t] = none
+		}
+	}
+	return empty
+}
+
+func probeTable(ctx context.Context, db *sql.DB, name schema.Name) (empty bool, err error) {
+	tx, err := db.BeginTx(ctx, &sql.TxOptions{ReadOnly: true})
+	if err != nil {
+		return false, err
+	}
+	if _, err = tx.ExecContext(ctx, "SET LOCAL statement_timeout = '200ms'"); err == nil {
+		query := "SELECT NOT EXISTS (SELECT FROM " + sqltext.Name(schema.Postgres, name.Schema, name.Name) + ")"
+		err = tx.QueryRowContext(ctx, query).Scan(&empty)
+	}
+	return empty, errors.Join(err, tx.Rollback())
 }

@@ -63,7 +63,8 @@ WHERE r.rulename = '_RETURN' AND r.ev_class >= 16384 AND c.relpersistence <> 't'
     WHERE refclassid = 'pg_class'::regclass AND classid = 'pg_rewrite'::regclass)
 
 -- name: types
-SELECT t.oid, t.typname, t.typcategory::text, t.typbasetype
+SELECT t.oid, t.typname, t.typcategory::text, t.typbasetype,
+  CASE WHEN t.typbasetype <> 0 THEN format_type(t.typbasetype, t.typtypmod) ELSE '' END
 FROM pg_type t WHERE t.typrelid = 0
 
 -- name: columns
@@ -110,14 +111,15 @@ ORDER BY k.conname
 WITH RECURSIVE pure AS MATERIALIZED (
   SELECT p.oid FROM pg_proc p JOIN pg_language l ON l.oid = p.prolang
   WHERE p.provolatile = 'i' AND l.lanname IN ('c', 'internal') AND p.prokind <> 'a'
-), checked (type, pure) AS (
-  SELECT k.contypid, NOT EXISTS (
-    SELECT FROM pg_depend d
-    WHERE d.classid = 'pg_constraint'::regclass AND d.objid = k.oid AND d.refobjid >= 16384
-      AND d.refobjid <> k.contypid)
-  FROM pg_constraint k WHERE k.oid >= 16384 AND k.contypid <> 0 AND k.contype = 'c'
+), checked (type) AS (
+  SELECT k.contypid
+  FROM pg_constraint k JOIN pg_depend d ON d.classid = 'pg_constraint'::regclass AND d.objid = k.oid
+  WHERE k.contypid <> 0 AND d.refobjid >= 16384 AND CASE d.refclassid
+    WHEN 'pg_proc'::regclass THEN d.refobjid NOT IN (TABLE pure)
+    WHEN 'pg_operator'::regclass THEN (SELECT oprcode::oid FROM pg_operator WHERE oid = d.refobjid) NOT IN (TABLE pure)
+    END
   UNION
-  SELECT t.oid, checked.pure FROM checked JOIN pg_type t ON t.typbasetype = checked.type
+  SELECT t.oid FROM checked JOIN pg_type t ON t.typbasetype = checked.type
 ), routine (class, oid, namespace, name, kind, arguments, pure) AS (
   SELECT p.tableoid, p.oid, p.pronamespace, p.proname, 'function', p.proargtypes::oid[],
     p.oid IN (SELECT oid FROM pure) OR p.prokind = 'a' AND NOT EXISTS (
@@ -133,11 +135,12 @@ WITH RECURSIVE pure AS MATERIALIZED (
   SELECT c.tableoid, c.oid, t.typnamespace, t.typname, 'cast', ARRAY[c.castsource], c.castfunc IN (SELECT oid FROM pure)
   FROM pg_cast c JOIN pg_type t ON t.oid = c.casttarget WHERE c.oid >= 16384 AND c.castfunc <> 0
   UNION ALL
-  SELECT t.tableoid, t.oid, t.typnamespace, t.typname, 'cast', ARRAY[t.typbasetype], checked.pure
+  SELECT t.tableoid, t.oid, t.typnamespace, t.typname, 'cast', ARRAY[t.typbasetype], false
   FROM checked JOIN pg_type t ON t.oid = checked.type
 )
 SELECT n.nspname, r.name, r.kind, to_json(ARRAY(SELECT format_type(a, NULL) FROM unnest(r.arguments) a))::text,
-  coalesce(e.extname, ''), r.pure
+  coalesce(e.extname, ''), r.pure,
+  r.class = 'pg_cast'::regclass AND EXISTS (SELECT FROM pg_cast WHERE oid = r.oid AND castcontext = 'i')
 FROM routine r
 JOIN pg_namespace n ON n.oid = r.namespace AND n.nspname !~ '^pg_temp'
 LEFT JOIN pg_depend d ON d.classid = r.class AND d.objid = r.oid AND d.deptype = 'e'

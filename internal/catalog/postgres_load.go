@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
@@ -52,7 +53,16 @@ func (postgres) load(ctx context.Context, db *sql.DB) (*schema.Catalog, error) {
 			return nil, errors.Join(err, tx.Rollback())
 		}
 	}
-	return l.catalog, tx.Rollback()
+	if err := tx.Rollback(); err != nil {
+		return nil, err
+	}
+	secured := slices.DeleteFunc(slices.Clone(l.catalog.Tables), func(t *schema.Table) bool {
+		return !t.RowSecurity || t.NoRows || t.Unreadable || t.Rows == 0
+	})
+	for t, empty := range probeRows(ctx, db, secured) {
+		t.NoRowsUnset = empty
+	}
+	return l.catalog, nil
 }
 
 func (l *postgresLoad) server(ctx context.Context) (err error) {
@@ -90,15 +100,15 @@ func (l *postgresLoad) tables(ctx context.Context) error {
 }
 
 func (l *postgresLoad) columns(ctx context.Context) error {
-	var id, base uint32
-	var name, category string
-	classes, bases := map[uint32]schema.Class{}, map[uint32]uint32{}
-	err := each(ctx, l.tx, postgresSQL["types"], []any{&id, &name, &category, &base}, func() {
-		class, ok := postgresCategories[category]
-		if !ok {
-			class = postgresClasses[name]
-		}
-		classes[id], bases[id] = class, base
+	type postgresType struct {
+		name, category, baseName string
+		base                     uint32
+	}
+	var id uint32
+	var t postgresType
+	types := map[uint32]postgresType{}
+	err := each(ctx, l.tx, postgresSQL["types"], []any{&id, &t.name, &t.category, &t.base, &t.baseName}, func() {
+		types[id] = t
 	})
 	if err != nil {
 		return err
@@ -108,10 +118,11 @@ func (l *postgresLoad) columns(ctx context.Context) error {
 		&id, &c.Name, &c.Number, &c.Type, &c.TypeID, &c.Collation, &c.NotNull, &c.Unreadable, &c.Generated, &c.Comment,
 	}
 	return each(ctx, l.tx, postgresSQL["columns"], targets, func() {
-		for base = c.TypeID; bases[base] != 0; {
-			base = bases[base]
+		c.BaseType = ""
+		for t = types[c.TypeID]; t.base != 0; t = types[t.base] {
+			c.TypeID, c.BaseType = t.base, t.baseName
 		}
-		c.Class = classes[base]
+		c.Class = cmp.Or(postgresCategories[t.category], postgresClasses[t.name])
 		l.byID[id].Columns = append(l.byID[id].Columns, c)
 	})
 }
@@ -174,7 +185,7 @@ func (l *postgresLoad) routines(ctx context.Context) error {
 	var kind string
 	var arguments []byte
 	var malformed error
-	targets := []any{&r.Name.Schema, &r.Name.Name, &kind, &arguments, &r.Extension, &r.Pure}
+	targets := []any{&r.Name.Schema, &r.Name.Name, &kind, &arguments, &r.Extension, &r.Pure, &r.Implicit}
 	err := each(ctx, l.tx, postgresSQL["routines"], targets, func() {
 		r.Kind, r.Arguments = routineKinds[kind], nil
 		malformed = errors.Join(malformed, json.Unmarshal(arguments, &r.Arguments))

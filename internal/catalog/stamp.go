@@ -12,8 +12,8 @@ import (
 const (
 	// tablesPerStamp bounds the tables that one Stamp measures; they take turns.
 	tablesPerStamp = 250
-	// Without a sign of change, digests take at most this share of the time.
-	digestShare = 0.05
+	// Without a sign of change, a costly look is repeated after this many times its length.
+	restFactor = 20
 	// A size is clearly different past this factor, and this many rows.
 	sizeFactor, sizeSlack = 1.5, 500
 	retryAfter            = 2 * time.Second
@@ -29,14 +29,21 @@ type watch struct {
 	turn, changes int
 	// retryDue is set where a lock kept Load from reading a view's definition.
 	retryDue time.Time
+	// empty holds the tables with NoRowsUnset, which any new row can end.
+	empty    []*schema.Table
+	probeDue time.Time
 }
 
 func (w *watch) loaded(catalog *schema.Catalog) {
 	rows := map[schema.Name]float64{}
 	var retryDue time.Time
+	var empty []*schema.Table
 	for _, t := range catalog.Tables {
 		if !t.System && t.Kind != schema.View {
 			rows[t.Name] = t.Rows
+		}
+		if t.NoRowsUnset {
+			empty = append(empty, t)
 		}
 		if catalog.Server.Engine == schema.Postgres && t.IsView() && !t.System && t.Definition == "" {
 			retryDue = time.Now().Add(retryAfter)
@@ -49,7 +56,7 @@ func (w *watch) loaded(catalog *schema.Catalog) {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.rows, w.retryDue = rows, retryDue
+	w.rows, w.retryDue, w.empty = rows, retryDue, empty
 }
 
 // Stamp is cheap, and changes whenever Load would give other relations, columns,
@@ -66,6 +73,7 @@ func (r *Reader) Stamp(ctx context.Context) (string, error) {
 		if err := r.watchSizes(ctx); err != nil {
 			return "", err
 		}
+		r.watchEmpty(ctx)
 		if !w.retryDue.IsZero() && time.Now().After(w.retryDue) {
 			w.changes, w.retryDue = w.changes+1, time.Time{}
 		}
@@ -87,8 +95,23 @@ func (r *Reader) watchDefinitions(ctx context.Context) error {
 		return err
 	}
 	w.hint, w.digest = hint, digest
-	w.digestDue = start.Add(time.Duration(float64(time.Since(start)) / digestShare))
+	w.digestDue = nextDue(start)
 	return nil
+}
+
+func nextDue(start time.Time) time.Time { return start.Add(time.Since(start) * restFactor) }
+
+func (r *Reader) watchEmpty(ctx context.Context) {
+	w, start := &r.watch, time.Now()
+	if start.Before(w.probeDue) {
+		return
+	}
+	for _, empty := range probeRows(ctx, r.db, w.empty) {
+		if !empty {
+			w.changes, w.empty = w.changes+1, nil
+		}
+	}
+	w.probeDue = nextDue(start)
 }
 
 func (r *Reader) watchSizes(ctx context.Context) error {

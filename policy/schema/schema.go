@@ -122,6 +122,9 @@ type Table struct {
 	// RowSecurity is set where the server's own row security applies to the
 	// login, and NoRows where that leaves it no rows at all.
 	RowSecurity, NoRows bool
+	// NoRowsUnset is set where the login has a policy, but it matches no row in a
+	// session that has set nothing.
+	NoRowsUnset bool
 
 	// Definition is a view's SELECT; empty if the login may not read it.
 	Definition string
@@ -182,7 +185,9 @@ type Column struct {
 	Number int
 	// Type is the server's full spelling, such as numeric(10,2).
 	Type string
-	// TypeID is PostgreSQL's type OID.
+	// BaseType is the type beneath a domain, spelt as Type is; empty for any other.
+	BaseType string
+	// TypeID is PostgreSQL's type OID; for a domain, that of BaseType.
 	TypeID uint32
 	Class  Class
 	// Collation is set where the column has one of its own; always on MySQL text.
@@ -221,7 +226,8 @@ type RoutineKind uint8
 const (
 	Function RoutineKind = iota
 	Operator
-	// Cast is a user's cast function, or a domain check; Name is the target type.
+	// Cast is a user's cast function, or a domain check that calls a user's code;
+	// Name is the target type.
 	Cast
 )
 
@@ -235,4 +241,6 @@ type Routine struct {
 	Extension string
 	// Pure is set for immutable code written in C, which reads no table.
 	Pure bool
+	// Implicit marks a cast that the server applies unasked.
+	Implicit bool
 }
