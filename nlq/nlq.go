@@ -1,16 +1,31 @@
 // Package nlq turns a question into SQL.
+//
+// Translator.Translate is the way in. It answers from a verified pair, from the
+// cache or from a model. A model is told what the asker's role may see, and its
+// SQL is checked and repaired before it is returned. The caller runs that SQL
+// through the gate like any other: nothing here is trusted with data, which it
+// reaches only through a Database.
+//
+// Around that are Rate, Traces, Stats and Learn, which improve answers with
+// use; Route, Summarise, Search and Knowledge, for interfaces beyond the wire;
+// and Retrieve and Judge, for evaluation.
 package nlq
 
 import (
 	"context"
 
+	"github.com/sluice/sluice/nlq/model"
 	"github.com/sluice/sluice/policy"
 	"github.com/sluice/sluice/policy/schema"
 )
 
+// MaxQuestion is the most bytes that a question may have.
+const MaxQuestion = 8 << 10
+
 // Database is one database as one asker may use it. The gate implements it, so
 // all that passes through it meets the guard, the cost gate and the limits.
-// Errors are *policy.Refusal or *policy.ServerError.
+// Errors are *policy.Refusal or *policy.ServerError. It is used only on the
+// caller's goroutine, and only until the call returns.
 type Database interface {
 	// Access is the asker's. Only Access().Visible() may reach a prompt. The
 	// pointer stays the same until the schema or the policy changes.
@@ -48,93 +63,22 @@ type Question struct {
 	Text string
 	// Previous is the answer, or the clarifying question, that this one follows.
 	Previous *Answer
+	// WillRun says that the caller will run the SQL. That allows a short trial of
+	// new SQL, so that an error that only running shows is repaired too.
+	WillRun bool
+
+	// Evaluation leaves out the cache, the trace and the asker's rate and daily
+	// spend. It is for an operator's own runs.
+	Evaluation bool
+	// Hint is further knowledge for this question alone.
+	Hint string
+	// MaxDollars lowers the budget of this question, where it is above zero.
+	MaxDollars float64
+	// Replay stands in for the model where it is not nil. It implies Evaluation.
+	Replay []Reply
 }
 
-// Answer is what came of a question.
-type Answer struct {
-	Question    string
-	SQL         string
-	Assumptions []string
-	Confidence  float64
-	// Source is "model", "cache" or "verified".
-	Source string
-	// Warnings are for the asker, such as spend that nears its limit.
-	Warnings []string
-	// Clarifying is the question to put to the asker, where there is no SQL.
-	Clarifying string
-	// Spent is what this answer cost; nothing for a cached one.
-	Spent Spent
-	// TraceID finds the stored trace; empty where no model was called.
-	TraceID string
-}
+func (q Question) evaluated() bool { return q.Evaluation || q.Replay != nil }
 
-// Spent counts the use of a model.
-type Spent struct {
-	Calls, InputTokens, OutputTokens int
-	Dollars                          float64
-}
-
-// Notice is the text that comes with the rows: the SQL, the assumptions, and
-// where the answer came from.
-func (a *Answer) Notice() string { panic("contract only") }
-
-// EmptyNotice is the text for a result that is empty or all NULL. It names the
-// filters that applied.
-func EmptyNotice(usage *schema.Usage) string { panic("contract only") }
-
-// Config is the model block of the configuration. Where Name is empty there is no model.
-type Config struct {
-	Name    string `yaml:"name"`
-	BaseURL string `yaml:"base_url"`
-	APIKey  string `yaml:"api_key"`
-	// Share is "schema", "values" or "rows".
-	Share string `yaml:"share"`
-}
-
-// WithEnvironment fills a missing model block from OPENAI_API_KEY,
-// OPENAI_BASE_URL and SLUICE_MODEL.
-func (c Config) WithEnvironment() Config { panic("contract only") }
-
-// Validate reports a setting that cannot work.
-func (c Config) Validate() error { panic("contract only") }
-
-// Disclosure says in one line where prompts go and what they hold.
-func (c Config) Disclosure() string { panic("contract only") }
-
-// Options is all that a Translator needs.
-type Options struct {
-	Model Config
-	// Knowledge maps a database to the path of its knowledge file.
-	Knowledge map[string]string
-	// Store is a SQLite path or a PostgreSQL URL; empty for the user's state folder.
-	Store string
-}
-
-// Translator answers questions. It is safe for concurrent use.
-type Translator struct{}
-
-// New reads the knowledge files. It opens the store on first use, so that plain
-// SQL never depends on it.
-func New(options Options) (*Translator, error) { panic("contract only") }
-
-// Translate returns SQL for a question. The Answer is never nil: with an error,
-// which is a *policy.Refusal or the context's, it holds what was spent and what
-// a follow-up needs. A cached answer costs no I/O.
-func (t *Translator) Translate(ctx context.Context, db Database, q Question) (*Answer, error) {
-	panic("contract only")
-}
-
-// Rating is an asker's judgement of an answer.
-type Rating struct {
-	Right              bool
-	Note, CorrectedSQL string
-}
-
-// Rate stores a rating of the asker's latest answer to a question. A wrong one
-// evicts that translation for the asker.
-func (t *Translator) Rate(ctx context.Context, db Database, q Question, rating Rating) error {
-	panic("contract only")
-}
-
-// Close waits for pending writes and closes the store.
-func (t *Translator) Close() error { panic("contract only") }
+// Reply is one reply of a model, as traces and recordings hold it.
+type Reply = model.Reply
