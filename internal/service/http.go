@@ -1,0 +1,47 @@
+package service
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/sluice/sluice/proxy"
+)
+
+// readyTime bounds /readyz, so that a database that hangs counts as down.
+const readyTime = 5 * time.Second
+
+func (s *service) newHTTP() *http.Server {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", s.readyz)
+	return &http.Server{
+		Handler:           mux,
+		ReadHeaderTimeout: 10 * time.Second,
+		IdleTimeout:       2 * time.Minute,
+		MaxHeaderBytes:    64 << 10,
+		ErrorLog:          slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
+	}
+}
+
+func (s *service) readyz(w http.ResponseWriter, r *http.Request) {
+	ctx, cancel := context.WithTimeoutCause(r.Context(), readyTime, errors.New("no answer in time"))
+	defer cancel()
+	if err := s.gate.Ready(ctx); err != nil {
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		return
+	}
+	fmt.Fprintln(w, "ready")
+}
+
+func (s *service) serveHTTP(listener net.Listener, front proxy.Front) {
+	if front.Certificate != nil {
+		listener = tls.NewListener(listener, front.TLS())
+	}
+	_ = s.http.Serve(listener) // it returns when the listener closes
+}
