@@ -118,6 +118,7 @@ func (p *Plan) Estimate(limit int64) Estimate {
 	t := tally{catalog: p.catalog, byTable: map[*schema.Table]float64{}}
 	t.Cost = p.cost
 	t.add(p.root, 1, wanted)
+	t.Rows = math.Round(t.Rows)
 	return t.Estimate
 }
 

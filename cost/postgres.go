@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 	"strings"
 
 	"github.com/sluice/sluice/policy/schema"
@@ -90,35 +89,6 @@ func (n *pgNode) expressions() expression {
 
 func pgExpression(text string) expression { return parseExpression(text, schema.Postgres) }
 
-// correlated reports whether the node's result can differ between two runs.
-func (n *pgNode) correlated() bool {
-	s := newScope()
-	n.collect(s)
-	return s.correlated()
-}
-
-func (n *pgNode) collect(s scope) {
-	// Two made-up aliases, for what has none: InitPlan results and a recursion's rows.
-	const parameter, workTable = "\x00parameter", "\x00work table"
-	e := n.expressions()
-	s.use(e)
-	s.defined[n.Alias] = true
-	switch {
-	case n.Type == "WorkTable Scan":
-		s.used[workTable] = true
-	case n.Type == "Recursive Union":
-		s.defined[workTable] = true
-	case e.has(token.isParameter):
-		s.used[parameter] = true
-	}
-	for i := range n.Plans {
-		if n.Plans[i].Relationship == "InitPlan" {
-			s.defined[parameter] = true
-		}
-		n.Plans[i].collect(s)
-	}
-}
-
 // pgReader reads the nodes at one place in a plan.
 type pgReader struct {
 	plan *Plan
@@ -171,12 +141,12 @@ func (r pgReader) source(n *pgNode) *step {
 	case "CTE Scan", "WorkTable Scan":
 		s.replay = true
 		if s.guessed {
-			s.reads = max(n.Rows, n.runCost()/(2*tupleCost+operatorCost))
+			s.reads = max(n.Rows, n.rowsBehind(2*tupleCost+operatorCost))
 		}
 	case "Function Scan":
 		// The function runs to its end before the first row comes.
 		if s.guessed {
-			s.reads = max(n.Rows, n.runCost()/(tupleCost+operatorCost))
+			s.reads = max(n.Rows, n.rowsBehind(tupleCost+operatorCost))
 		}
 		s.guessed = true
 		call := pgExpression(n.FunctionCall)
@@ -312,51 +282,4 @@ func (r pgReader) combine(n *pgNode, children []*pgNode) *step {
 func (n *pgNode) shared() bool {
 	inputs, _ := n.children()
 	return n.Parallel || len(inputs) > 0 && inputs[0].shared()
-}
-
-func (r pgReader) addSubqueries(s *step, n *pgNode, subqueries []*pgNode) {
-	hashed, tested := subplans(n.expressions(), "hashed"), subplans(pgExpression(n.conditions()), "")
-	examined := max(s.rows, s.reads)
-	for _, in := range s.inputs {
-		examined = max(examined, in.rows)
-	}
-	own := pgReader{plan: r.plan, processes: 1, rerun: r.rerun}
-	for _, subquery := range subqueries {
-		var in input
-		switch name := subquery.SubplanName; {
-		case subquery.Relationship == "InitPlan":
-			in = own.stored(subquery)
-			in.kept = in.kept || !r.rerun
-		case hashed[name]:
-			in = once(own.read(subquery))
-		case tested[name]:
-			in = repeated(own.again().read(subquery), examined)
-		default:
-			in = repeated(own.again().read(subquery), s.rows)
-		}
-		if subquery.Type == "Materialize" && in.pace == perRow {
-			in.reads, in.replay = in.rows, true
-		}
-		if len(subquery.Output) == 0 && len(subquery.Plans) == 0 && !strings.HasPrefix(subquery.SubplanName, "CTE ") {
-			in.take = 1 // only EXISTS has no columns
-		}
-		s.inputs = append(s.inputs, in)
-	}
-}
-
-// subplans returns the names of the subplans in e: those after the keyword, if one is given.
-func subplans(e expression, keyword string) map[string]bool {
-	names := map[string]bool{}
-	var visit func(expression)
-	visit = func(e expression) {
-		for i, t := range e {
-			marked := keyword == "" || slices.ContainsFunc(e[max(i-1, 0):i], func(t token) bool { return t.is(keyword) })
-			if t.is("SubPlan") && marked && i+1 < len(e) {
-				names["SubPlan "+e[i+1].text] = true
-			}
-			visit(t.inner)
-		}
-	}
-	visit(e)
-	return names
 }

@@ -1,6 +1,7 @@
 package cost
 
 import (
+	"math"
 	"slices"
 
 	"github.com/sluice/sluice/policy/schema"
@@ -14,6 +15,28 @@ const (
 	operatorCost   = 0.0025
 	pageCost       = 1
 )
+
+// rowsBehind is the most rows that a scan's cost can stand for, at a charge for
+// each. What its subqueries cost is taken out first.
+func (n *pgNode) rowsBehind(charge float64) float64 {
+	cost := n.runCost()
+	_, subqueries := n.children()
+	if len(subqueries) == 0 {
+		return cost / charge
+	}
+	hashed, tested := n.subplans()
+	for _, subquery := range subqueries {
+		least := subquery.Startup + subquery.runCost()/max(subquery.Rows, 1)
+		switch name := subquery.SubplanName; {
+		case subquery.Relationship == "InitPlan", hashed[name]:
+		case tested[name]:
+			charge += least
+		default:
+			cost -= least * n.Rows
+		}
+	}
+	return bounded(cost / charge)
+}
 
 func (r pgReader) table(n *pgNode) *schema.Table {
 	return r.plan.catalog.Table(schema.Name{Schema: n.Schema, Name: n.Relation})
@@ -42,7 +65,7 @@ func (r pgReader) scan(n *pgNode, bitmaps []*pgNode) *step {
 		s.reads, s.unique = r.indexReads(n, n.Alias, table, processes)
 		s.reads /= processes
 	case n.Filter != "":
-		s.reads = max(n.Rows, min(n.runCost()/(tupleCost+operatorCost), wholeTable(n, table, 1)))
+		s.reads = max(n.Rows, min(n.rowsBehind(tupleCost+operatorCost), wholeTable(n, table, 1)))
 	default:
 		s.reads = n.Rows
 	}
@@ -67,6 +90,9 @@ func (r pgReader) addBitmap(s *step, n *pgNode, alias string, processes float64)
 
 // wholeTable is the present size of a table that the node reads from end to end.
 func wholeTable(n *pgNode, table *schema.Table, processes float64) float64 {
+	if math.Abs(n.Rows*processes-sizeOf(table)) < processes {
+		return sizeOf(table) // each process's share is rounded
+	}
 	if n.Filter == "" && n.Sampling == "" {
 		return n.Rows * processes // the planner has just looked at the file's size
 	}
@@ -74,7 +100,7 @@ func wholeTable(n *pgNode, table *schema.Table, processes float64) float64 {
 	// even at a page each and an operator for each byte of the filter.
 	dearest := 4*pageCost + operatorCost*float64(len(n.Filter))
 	if table == nil || len(n.Plans) == 0 && n.runCost() > (sizeOf(table)+10)*dearest {
-		return max(n.Rows, n.runCost()/(tupleCost+operatorCost)) * processes
+		return max(n.Rows, n.rowsBehind(tupleCost+operatorCost)) * processes
 	}
 	return max(sizeOf(table), n.Rows*processes)
 }
@@ -109,7 +135,7 @@ func (r pgReader) indexReads(n *pgNode, alias string, table *schema.Table, proce
 	if fanOut, known := r.fanOut(table, equal); seeks && joined && known {
 		return max(rows, fanOut), false
 	}
-	bound := n.runCost() / (indexTupleCost + operatorCost + (tupleCost+operatorCost)/processes)
+	bound := n.rowsBehind(indexTupleCost + operatorCost + (tupleCost+operatorCost)/processes)
 	if table != nil && (len(n.Plans) > 0 || bound < 100*sizeOf(table)) {
 		bound = min(bound, sizeOf(table)) // beyond that, the catalog is out of date
 	}
@@ -146,7 +172,7 @@ func (r pgReader) fanOut(table *schema.Table, columns []string) (rows float64, k
 func (r pgReader) estimated(filter, alias string, table *schema.Table) bool {
 	return every(pgExpression(filter).split("AND", "OR"), func(part expression) bool {
 		c, ok := part.comparison(alias)
-		if !ok || table == nil || !c.other.constant() {
+		if !ok || table == nil || table.Unanalyzed || !c.other.constant() {
 			return false
 		}
 		column := table.Column(c.column.text)

@@ -71,3 +71,13 @@ func (s *Server) handOver(path string) error {
 	}
 	return os.Lchown(path, int(s.account.Uid), int(s.account.Gid))
 }
+
+// Share lets the account that servers run as read and run the programs in a folder.
+func Share(folder string) error {
+	return filepath.WalkDir(folder, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.Type()&fs.ModeSymlink != 0 {
+			return err
+		}
+		return os.Chmod(path, 0o755)
+	})
+}
