@@ -193,7 +193,7 @@ func (j *job) basis(tables []schema.Name) string {
 		}
 		rules := j.g.access.Table(whole)
 		fields = append(fields, whole.Comment, whole.Definition,
-			fmt.Sprint(whole.Kind, whole.NoRows, rules.Denied, rules.Masks, rules.Filters))
+			fmt.Sprint(whole.Kind, j.g.access.NoRows(whole), rules.Denied, rules.Masks, rules.Filters))
 		for _, c := range whole.Columns {
 			if !rules.Hidden[c.Name] {
 				fields = append(fields, c.Name, c.Type, c.Comment)

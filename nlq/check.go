@@ -151,7 +151,7 @@ func (j *job) anyTable(names []schema.Name, is func(*schema.Table) bool) bool {
 // checkRowSecurity refuses to pass off a table that the login cannot read as empty.
 func (j *job) checkRowSecurity(usage *schema.Usage) error {
 	for _, name := range tablesOf(usage) {
-		if t := j.g.access.Catalog.Table(name); t != nil && t.NoRows {
+		if t := j.g.access.Catalog.Table(name); t != nil && j.g.access.NoRows(t) {
 			return policy.Refuse(policy.NoAnswer, "nlq.row_security",
 				"the server's row security shows sluice's login no rows of %s, so any answer would be a false zero; "+
 					"an operator can run sluice doctor for the fix", name.Name)

@@ -49,11 +49,7 @@ func outcome(err error) string {
 	return policy.Cancelled.String()
 }
 
-func (j *job) saveTrace(ctx context.Context, err error) {
-	if j.answer.Spent.Calls == 0 {
-		return
-	}
-	j.answer.TraceID = newID()
+func (j *job) trace(err error) Trace {
 	trace := Trace{
 		ID: j.answer.TraceID, Time: j.t.now(), User: j.q.User, Role: j.q.Role, Database: j.q.Database,
 		Outcome: outcome(err), Answer: *j.answer, WillRun: j.q.WillRun, Refused: j.answer.Refused,
@@ -61,7 +57,16 @@ func (j *job) saveTrace(ctx context.Context, err error) {
 	if err != nil {
 		trace.Error = err.Error()
 	}
-	if keep := j.t.config.Traces.Prompts; keep == "always" || (keep == "failures" && err != nil) {
+	return trace
+}
+
+func (j *job) saveTrace(ctx context.Context, err error) {
+	if j.answer.Spent.Calls == 0 {
+		return
+	}
+	j.answer.TraceID = newID()
+	trace := j.trace(err)
+	if keep := j.t.config.Traces.Prompts; keep == "always" || (keep == "failures" && (err != nil || j.problems != nil)) {
 		trace.Prompt, trace.Replies = slices.Concat(j.opening, j.exchange), j.answer.Replies
 		for i, message := range trace.Prompt {
 			if message.Role == model.ToolReply {
@@ -134,15 +139,16 @@ func theOne[T Trace | Translation](found []T, err error, kind, id string) (none 
 }
 
 // Replay asks a trace's question again, with its recorded replies in place of
-// the model. Today's policy, schema and checks apply.
-func (t *Translator) Replay(ctx context.Context, db Database, asker Asker, trace Trace) (*Answer, error) {
-	answer := &Answer{Question: trace.Answer.Question, Source: FromModel, History: trace.Answer.History}
+// the model, and returns the trace of that run, which is not stored. Today's
+// policy, schema and checks apply.
+func (t *Translator) Replay(ctx context.Context, db Database, asker Asker, trace Trace) (Trace, error) {
 	if len(trace.Replies) == 0 {
-		return answer, errors.New("this trace holds no reply of a model: by default only failed questions keep them " +
-			"(model.traces.prompts: always keeps all), and a model that was down gave none")
+		return Trace{}, errors.New("this trace holds no reply of a model: by default only questions that failed or " +
+			"needed a repair keep them (model.traces.prompts: always keeps all), and a model that was down gave none")
 	}
-	q := Question{Asker: asker, Text: answer.Question, WillRun: trace.WillRun, Replay: trace.Replies}
-	j := t.newJob(db, q, answer)
+	q := Question{Asker: asker, Text: trace.Answer.Question, WillRun: trace.WillRun, Replay: trace.Replies}
+	j := t.newJob(db, q, &Answer{Question: q.Text, Source: FromModel, History: trace.Answer.History})
 	j.offline = true
-	return answer, j.generate(ctx)
+	err := j.generate(ctx)
+	return j.trace(err), ctx.Err()
 }
