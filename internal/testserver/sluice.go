@@ -2,6 +2,8 @@ package testserver
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"os"
 	"os/exec"
@@ -56,6 +58,12 @@ func Command(t testing.TB, arguments ...string) *exec.Cmd {
 		if value, set := os.LookupEnv(name); set {
 			cmd.Env = append(cmd.Env, name+"="+value)
 		}
+	}
+	if slices.Contains(arguments, "demo") {
+		// The demo looks for Ollama, and must not find the developer's.
+		none := httptest.NewServer(http.NotFoundHandler())
+		t.Cleanup(none.Close)
+		cmd.Env = append(cmd.Env, "OLLAMA_HOST="+none.URL)
 	}
 	return cmd
 }
