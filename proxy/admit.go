@@ -2,15 +2,11 @@ package proxy
 
 import (
 	"encoding/binary"
-	"fmt"
 	"sync/atomic"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/sluice/sluice/cost"
 	"github.com/sluice/sluice/guard"
-	"github.com/sluice/sluice/nlq"
 	"github.com/sluice/sluice/policy"
 )
 
@@ -29,8 +25,6 @@ type Admitted struct {
 	shown float64
 	// warnings are for the client, beside each answer's notice.
 	warnings []string
-	// world is the configuration that admitted it.
-	world *world
 
 	rows, bytes                 int64
 	reportedRows, reportedBytes int64
@@ -87,8 +81,8 @@ func (c *Call) Admit(checked *Checked, params []Param, limit int64) (*Admitted, 
 	if err != nil {
 		return nil, err
 	}
-	if a.reach = limit; checked.Hold {
-		a.reach = 0 // the server runs it to the end at commit
+	if a.reach = limit; checked.Hold || checked.Whole {
+		a.reach = 0 // the server runs it to its end all the same
 	}
 	if checked.Kind != guard.Explain && checked.statement.Costed() != "" {
 		if err := c.cost(a); err != nil {
@@ -106,13 +100,16 @@ func (c *Call) Admit(checked *Checked, params []Param, limit int64) (*Admitted, 
 func (c *Call) enter(checked *Checked, params []Param) (*Admitted, error) {
 	s := c.session
 	c.describe(checked)
+	if err := c.stillHolds(checked); err != nil {
+		return nil, err
+	}
 	if err := s.gate.observersReady(); err != nil {
 		return nil, err
 	}
 	if err := s.gate.controls.Load().admit(s.login.User, checked.Verdict); err != nil {
 		return nil, err
 	}
-	a := &Admitted{Checked: checked, params: params, limits: s.limits, world: s.world}
+	a := &Admitted{Checked: checked, params: params, limits: s.limits}
 	if checked.CatalogOnly || checked.Kind == guard.Show {
 		a.limits = s.limits.ForCatalogs()
 	}
@@ -178,22 +175,6 @@ func (c *Call) budget(a *Admitted) error {
 // Resume admits more rows of a portal or cursor, or all the rest where more is
 // 0. It fails if the policy no longer admits the statement as it was opened.
 func (c *Call) Resume(a *Admitted, more int64) error {
-	s := c.session
-	c.describe(a.Checked)
-	if err := c.catchUp(); err != nil {
-		return err
-	}
-	if a.world != s.world {
-		now, err := s.rejudge(a.Checked)
-		if err != nil {
-			return anonymous(err, a.Checked)
-		}
-		if now != a.SQL() {
-			return policy.Refuse(policy.Denied, "guard.revoked",
-				"the policy changed while this cursor was open; run its query again")
-		}
-		a.world = s.world
-	}
 	fresh, err := c.enter(a.Checked, a.params)
 	if err != nil {
 		return err
@@ -213,91 +194,19 @@ func (c *Call) Resume(a *Admitted, more int64) error {
 	return nil
 }
 
-// rejudge returns the text that the guard would now send for a statement.
-func (s *Session) rejudge(checked *Checked) (string, error) {
-	statement, err := s.checker.Check(checked.answered)
-	if err != nil {
-		return "", err
-	}
-	return statement.SQL(), nil
-}
-
-// TruncateAt is how many rows a plain query must give for the cap to be seen
-// passed, where the role truncates; otherwise 0. The server may be stopped there.
-func (a *Admitted) TruncateAt() int64 {
-	if a.limits.OnLimit != "truncate" || a.Kind != guard.Query {
-		return 0
-	}
-	return a.limits.Rows + 1
-}
-
-// Count counts one row of the admitted statement, before it is sent on. The row
-// must be dropped unless send is true. An error means that the statement has
-// been stopped, and what is left of its result must be dropped too.
-func (c *Call) Count(bytes int) (send bool, err error) {
-	a := c.admitted
-	if a.rows < a.limits.Rows && a.bytes+int64(bytes) <= int64(a.limits.Bytes) && !a.truncated {
-		if err := c.Err(); err != nil {
-			return false, err
-		}
-		a.rows++
-		a.bytes += int64(bytes)
-		return true, nil
-	}
-	if a.limits.OnLimit == "truncate" {
-		a.truncated = true
-		return false, c.Err()
-	}
-	rule, limit := a.exceeded()
-	c.Stop(policy.Refuse(policy.OverLimit, rule,
-		"the result is larger than %s (%s); add a LIMIT or a filter, aggregate it, or ask for a higher limit", limit, rule))
-	return false, c.Err()
-}
-
-func (a *Admitted) exceeded() (setting, limit string) {
-	if a.rows >= a.limits.Rows {
-		return "limits.rows", fmt.Sprintf("%d rows", a.limits.Rows)
-	}
-	return "limits.bytes", humanize.IBytes(uint64(a.limits.Bytes))
-}
-
-// Truncated reports whether rows were dropped.
-func (a *Admitted) Truncated() bool { return a.truncated }
-
-// Rows counts those sent so far.
-func (a *Admitted) Rows() int64 { return a.rows }
-
-// Blank reports whether the statement answers a question and has shown no value
-// so far. While it does, call SawValue for a row that is not all NULL.
-func (a *Admitted) Blank() bool { return len(a.answers) > 0 && !a.sawValue }
-
-// SawValue notes a value that is not NULL.
-func (a *Admitted) SawValue() { a.sawValue = true }
-
-// Notices returns what the client should be told before the next rows: each
-// answer's SQL and assumptions, and any warnings. It gives each of them once.
-func (a *Admitted) Notices() []string {
-	var notices []string
-	for _, answer := range a.answers[a.announced:] {
-		notices = append(notices, answer.Notice())
-	}
-	notices = append(notices, a.warnings...)
-	a.announced, a.warnings = len(a.answers), nil
-	return notices
-}
-
-// Conclude returns the notices that follow a result's last row.
-func (a *Admitted) Conclude() []string {
-	if a.concluded {
+// stillHolds fails for a statement that was bound before a reload, if the guard
+// would no longer send the same text for it.
+func (c *Call) stillHolds(checked *Checked) error {
+	s := c.session
+	if checked.world == s.gate.world.Load() {
 		return nil
 	}
-	a.concluded = true
-	if a.truncated {
-		setting, limit := a.exceeded()
-		return []string{fmt.Sprintf("sluice: the result was cut off at %s (%s); it is not whole", limit, setting)}
+	if err := c.catchUp(); err != nil {
+		return err
 	}
-	if a.Blank() && a.Kind == guard.Query {
-		return []string{nlq.EmptyNotice(a.statement.Usage())}
+	now, err := s.checker.Check(checked.answered)
+	if err == nil && now.SQL() != checked.SQL() {
+		err = policy.Refuse(policy.Denied, "guard.revoked", "the policy changed while this statement was open; run it again")
 	}
-	return nil
+	return anonymous(err, checked)
 }

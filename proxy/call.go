@@ -40,8 +40,11 @@ type Call struct {
 	stopped atomic.Pointer[error]
 
 	// The session's mutex guards the rest.
-	open      bool
-	watching  bool
+	open     bool
+	tidying  bool
+	watching bool
+	// shape is the running statement's.
+	shape     string
 	ctx       context.Context
 	cancel    context.CancelCauseFunc
 	deadline  time.Time
@@ -60,11 +63,22 @@ func (s *Session) Begin() *Call {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	c.session, c.open, s.idle = s, true, false
-	c.event = Event{Login: s.login, SessionID: s.ID(), Total: Phase{Start: time.Now()}}
+	c.event = Event{Login: s.login, SessionID: s.ID(), Probe: s.probe, Total: Phase{Start: time.Now()}}
 	if s.ended != nil {
 		c.stop(s.ended, 0)
 	}
 	return c
+}
+
+// BeginTidying is Begin for sluice's own statements between the client's. A
+// cancel that comes too late for the client's statement does not stop them.
+func (s *Session) BeginTidying() *Call {
+	if !s.call.open {
+		s.mu.Lock()
+		s.call.tidying = true
+		s.mu.Unlock()
+	}
+	return s.Begin()
 }
 
 // Busy reports whether a Call is open.
@@ -85,8 +99,8 @@ func (c *Call) Stop(reason error) {
 	c.stop(reason, capGrace)
 }
 
-// Abandon is Stop for a client that cannot be written to.
-func (c *Call) Abandon() { c.session.End(errGone()) }
+// Abandon ends the session of a client that has gone.
+func (s *Session) Abandon() { s.End(errGone()) }
 
 func errGone() error {
 	return policy.Refuse(policy.Cancelled, "session.gone", "the client went away")
@@ -153,12 +167,12 @@ func (c *Call) watch() {
 			if !s.unhurried {
 				s.client.readUntil(time.Time{})
 			}
-			s.client.watch(c.Abandon)
+			s.client.watch(s.Abandon)
 		}
 	case s.lease == nil:
 	case now.Sub(c.stoppedAt) > stopGrace:
 		// The server hangs, or the client does not read.
-		_ = s.lease.Socket().SetDeadline(now) // a closed connection needs none
+		sever(s.lease.Socket())
 		if s.client != nil {
 			_ = s.client.SetWriteDeadline(now.Add(stopGrace))
 			s.unhurried = false
@@ -187,7 +201,7 @@ func (c *Call) cancelUpstream(l *lease) {
 		defer cancel()
 		if l.Cancel(ctx) != nil || ctx.Err() != nil {
 			// It may land yet, on another client's statement.
-			_ = l.Socket().Close()
+			sever(l.Socket())
 		}
 	}()
 }
@@ -201,9 +215,6 @@ func errOverTime(limit time.Duration) error {
 // settings if it holds none. The time limit runs from here.
 func (c *Call) Conn() (Conn, error) {
 	s := c.session
-	if err := c.Err(); err != nil {
-		return nil, err
-	}
 	if s.lease != nil && !c.deadline.IsZero() {
 		return s.lease.Conn, nil
 	}
@@ -216,7 +227,7 @@ func (c *Call) Conn() (Conn, error) {
 		return s.lease.Conn, nil
 	}
 	start := time.Now()
-	if err := c.takeBenchSlot(); err != nil {
+	if err := cmp.Or(c.Err(), c.takeBenchSlot()); err != nil {
 		return nil, err
 	}
 	l, server, err := s.source.acquire(c.context(), s.servers, s.claim())
@@ -239,6 +250,9 @@ func (c *Call) hold(l *lease, server *server) {
 	defer s.mu.Unlock()
 	s.lease, s.server = l, server
 	c.event.Upstream = server.address
+	if c.event.Verdict != nil {
+		c.shape = c.event.Verdict.Shape
+	}
 	c.timeLimit = s.limits.Time
 	c.deadline = time.Now().Add(c.timeLimit)
 	if c.Err() == nil {
@@ -275,7 +289,7 @@ func (c *Call) settle() {
 func (c *Call) Finish(err error) error {
 	s := c.session
 	s.mu.Lock()
-	c.open = false
+	c.open, c.tidying, c.shape = false, false, ""
 	watched := c.watching || c.Err() != nil
 	s.mu.Unlock()
 	if watched {
@@ -285,7 +299,7 @@ func (c *Call) Finish(err error) error {
 	for _, undo := range c.done {
 		undo()
 	}
-	if c.report || err != nil {
+	if c.report || err != nil || c.event.Span != nil {
 		c.complete(err)
 		if !s.probe || c.admitted != nil {
 			s.gate.observe(&c.event)

@@ -17,9 +17,11 @@ import (
 type Checked struct {
 	*guard.Verdict
 
-	statement guard.Statement
-	checker   *guard.Checker
-	access    *policy.Access
+	statement     guard.Statement
+	checker       *guard.Checker
+	access        *policy.Access
+	world         *world
+	Header, Whole bool // PENDING
 	// text is the client's own, and answered is that without questions.
 	text, answered string
 	comments       []string
@@ -70,6 +72,16 @@ func (c *Call) Next(text string, offset int) (guard.Piece, int, error) {
 	return c.session.checker.Next(text, offset)
 }
 
+// One is Next for a text that must hold one statement.
+func (c *Call) One(text string) (guard.Piece, error) {
+	piece, next, err := c.Next(text, 0)
+	if err == nil && next < len(text) {
+		err = policy.Refuse(policy.Syntax, "guard.statements",
+			"cannot insert multiple commands into a prepared statement; send them one at a time")
+	}
+	return piece, err
+}
+
 // Check answers a piece's questions and passes it through the guard. Params are
 // needed only for a question that is a parameter; see ErrUnbound.
 func (c *Call) Check(piece guard.Piece, params []Param) (*Checked, error) {
@@ -86,13 +98,9 @@ func (c *Call) Check(piece guard.Piece, params []Param) (*Checked, error) {
 
 // CheckOne is Check for a text that must hold one statement.
 func (c *Call) CheckOne(text string, params []Param) (*Checked, error) {
-	piece, next, err := c.Next(text, 0)
+	piece, err := c.One(text)
 	if err != nil {
 		return nil, err
-	}
-	if next < len(text) {
-		return nil, policy.Refuse(policy.Syntax, "guard.statements",
-			"cannot insert multiple commands into a prepared statement; send them one at a time")
 	}
 	checked, err := c.Check(piece, params)
 	return checked, Shift(err, piece.Offset)
@@ -123,6 +131,17 @@ func (c *Call) Recheck(old *Checked) (*Checked, error) {
 	checked := *old
 	return &checked, c.guard(&checked)
 }
+
+// Reconsider is Recheck for a statement whose result shows that the schema has changed.
+func (c *Call) Reconsider(old *Checked) (*Checked, error) {
+	if err := c.session.source.refresh(c.context(), false); err != nil {
+		return nil, c.session.source.unavailable(c.context(), err)
+	}
+	return c.Recheck(old)
+}
+
+// Restricted reports whether the role that the statement was checked for lacks anything.
+func (c *Checked) Restricted() bool { return c.access.Restricted() }
 
 // describe makes the call's event about a statement.
 func (c *Call) describe(checked *Checked) {
@@ -155,8 +174,9 @@ func (c *Call) guard(checked *Checked) error {
 	}
 	checked.Verdict, checked.statement = statement.Verdict, statement
 	checked.checker, checked.access, checked.judged = s.checker, s.Access(), c.event.Total.Start
+	checked.world = s.world
 	c.event.Verdict = statement.Verdict
-	return nil
+	return c.sameTables(checked)
 }
 
 // confirm makes sure that a restricted role's statement was judged by what its

@@ -18,6 +18,9 @@ type Config struct {
 	// MaskKey keys the hash mask.
 	MaskKey string `yaml:"mask_key"`
 
+	// Trusting lets a user with no password in. It is for a gateway that only
+	// stands in for an upstream login that has none.
+	Trusting bool `yaml:"-"`
 	// Locate names the file and line of a setting from its path of keys, for
 	// errors. It may be nil.
 	Locate func(path ...string) string `yaml:"-"`

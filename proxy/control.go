@@ -88,7 +88,7 @@ func (g *Gate) Deliver(signal Signal) bool {
 	defer s.mu.Unlock()
 	if signal.Terminate {
 		s.end(policy.Refuse(policy.Shutdown, "session.terminate", "the connection was ended on request; connect again"))
-	} else {
+	} else if !s.call.tidying {
 		s.call.stop(errCancelled(), 0)
 	}
 	return true
@@ -111,6 +111,8 @@ type SessionStatus struct {
 	Opened time.Time
 	// Since is when the running statement began; zero for an idle session.
 	Since time.Time
+	// Shape is the running statement's, once it has reached a connection.
+	Shape string
 	// Holding is set while the session has an upstream connection.
 	Holding bool
 }
@@ -122,7 +124,7 @@ func (g *Gate) Sessions() []SessionStatus {
 		s.mu.Lock()
 		status := SessionStatus{Login: s.login, ID: s.ID(), Opened: s.opened, Holding: s.lease != nil}
 		if s.call.open {
-			status.Since = s.call.event.Total.Start
+			status.Since, status.Shape = s.call.event.Total.Start, s.call.shape
 		}
 		s.mu.Unlock()
 		list = append(list, status)

@@ -61,6 +61,10 @@ type Event struct {
 	Total                       Phase
 	Ask, Guard, Wait, Cost, Run Phase
 
+	// Probe marks a statement that sluice ran for the user while answering a question.
+	Probe bool
+	// Parent is the span of the caller of Session.Query.
+	Parent  trace.SpanContext
 	Span    trace.Span
 	TraceID string
 }

@@ -6,11 +6,11 @@ import (
 	"encoding/binary"
 	"net"
 	"strings"
-	"sync"
 	"time"
 
-	"github.com/hashicorp/golang-lru/v2/simplelru"
+	"github.com/xdg-go/scram"
 
+	"github.com/sluice/sluice/internal/password"
 	"github.com/sluice/sluice/policy"
 	"github.com/sluice/sluice/policy/schema"
 )
@@ -26,19 +26,31 @@ type Login struct {
 	Engine schema.Engine
 }
 
-// Authenticate runs a protocol's proof of identity. Prove must do the same work
-// whether the user is known or not, so that the two look alike; its error is for
+// Secret is a user's password, in the forms that the protocols prove it in.
+type Secret interface {
+	// Empty is set where the user needs no password; see Config.Trusting.
+	Empty() bool
+	Check(plain string) bool
+	SCRAM() scram.StoredCredentials
+	CheckNative(challenge, reply []byte) bool
+	CheckCachingSHA2(challenge, reply []byte) bool
+}
+
+// Authenticate runs a protocol's proof of identity. An unknown user has a
+// secret that accepts nothing, and so looks like any other. Prove's error is for
 // a broken exchange. Attempts after repeated failures are slowed.
-func (g *Gate) Authenticate(login Login, prove func(user policy.User, known bool) (bool, error)) error {
-	start := time.Now()
+func (g *Gate) Authenticate(login Login, prove func(Secret) (bool, error)) error {
 	host, _, _ := net.SplitHostPort(login.Address) // without an address, the user alone is the key
 	key := attempt{host, login.User}
 	wait, allowed := g.failures.delay(key)
 	err := policy.Refuse(policy.Busy, "login.rate", "too many failed logins for this user from this address; wait a minute")
 	if allowed {
 		time.Sleep(wait)
-		user, known := g.Config().Users[login.User]
-		proved, broken := prove(user, known)
+		secret, known := g.world.Load().secrets[login.User]
+		if !known {
+			secret = password.Unknown(login.User)
+		}
+		proved, broken := prove(secret)
 		if broken != nil {
 			return broken
 		}
@@ -49,7 +61,12 @@ func (g *Gate) Authenticate(login Login, prove func(user policy.User, known bool
 		err = policy.Refuse(policy.BadLogin, "login.password",
 			"password authentication failed for user %q; check the user's name and password", login.User)
 	}
-	g.observe(&Event{Login: login, LoginOnly: true, Err: err, Total: Phase{start, time.Since(start)}})
+	return g.Refused(login, err)
+}
+
+// Refused reports a login that did not go ahead, and returns its error.
+func (g *Gate) Refused(login Login, err error) error {
+	g.observe(&Event{Login: login, LoginOnly: true, Err: err, Total: Phase{Start: time.Now()}})
 	return err
 }
 
@@ -71,7 +88,7 @@ func (g *Gate) Open(ctx context.Context, login Login, client *Client) (*Session,
 
 func (s *Session) open(ctx context.Context) error {
 	g := s.gate
-	if g.draining.Load() {
+	if s.client != nil && g.draining.Load() {
 		return errShutdown()
 	}
 	if err := g.observersReady(); err != nil {
@@ -151,64 +168,4 @@ func (g *Gate) unregister(s *Session) {
 	if g.connections[s.login.User]--; g.connections[s.login.User] == 0 {
 		delete(g.connections, s.login.User)
 	}
-}
-
-const (
-	freeFailures   = 3
-	failureMemory  = time.Minute
-	maxLoginPause  = 2 * time.Second
-	maxLoginWait   = 6 * time.Second
-	failureEntries = 65536
-)
-
-// failures spaces out the attempts of one user from one host after several
-// have failed. Attempts made in parallel take turns.
-type failures struct {
-	mu     *sync.Mutex
-	recent *simplelru.LRU[attempt, streak]
-}
-
-type attempt struct{ host, user string }
-
-type streak struct {
-	count int
-	// last is the latest failure, and turn is when the latest attempt may go ahead.
-	last, turn time.Time
-}
-
-func newFailures() failures {
-	recent, _ := simplelru.NewLRU[attempt, streak](failureEntries, nil) // fails only for a size below one
-	return failures{mu: new(sync.Mutex), recent: recent}
-}
-
-func (f failures) delay(key attempt) (wait time.Duration, allowed bool) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	s, _ := f.recent.Get(key)
-	if s.count < freeFailures || time.Since(s.last) > failureMemory {
-		return 0, true
-	}
-	wait = max(0, time.Until(s.turn)) + min(50*time.Millisecond<<min(s.count-freeFailures, 10), maxLoginPause)
-	if wait > maxLoginWait {
-		return 0, false
-	}
-	s.turn = time.Now().Add(wait)
-	f.recent.Add(key, s)
-	return wait, true
-}
-
-func (f failures) record(key attempt, succeeded bool) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if succeeded {
-		f.recent.Remove(key)
-		return
-	}
-	s, _ := f.recent.Get(key)
-	if time.Since(s.last) > failureMemory {
-		s.count = 0
-	}
-	s.count++
-	s.last = time.Now()
-	f.recent.Add(key, s)
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/sluice/sluice/guard"
 	"github.com/sluice/sluice/nlq"
 	"github.com/sluice/sluice/policy"
@@ -50,7 +52,7 @@ var errEnough = errors.New("enough rows")
 // error, what sink received is not a whole result. Result is never nil.
 func (s *Session) Query(ctx context.Context, request Request, sink Sink) (*Result, error) {
 	c := s.Begin()
-	c.parent = context.WithoutCancel(ctx)
+	c.parent, c.event.Parent = context.WithoutCancel(ctx), trace.SpanContextFromContext(ctx)
 	stopped := make(chan struct{})
 	stop := context.AfterFunc(ctx, func() {
 		defer close(stopped)
@@ -137,7 +139,7 @@ func (c *Call) checkRequest(request Request, params []Param) (*Checked, error) {
 	if err := c.catchUp(); err != nil {
 		return nil, err
 	}
-	answer, err := c.translate(request.Question, request.FollowUp)
+	answer, err := c.translate(request.Question, request.FollowUp, !request.NoExec)
 	if err != nil {
 		return nil, err
 	}

@@ -38,10 +38,7 @@ func (c *Call) checkQuestions(checked *Checked, piece guard.Piece, params []Para
 	}
 	checked.answered = piece.Answered(selects)
 	c.event.SQL = checked.answered
-	if err := c.guard(checked); err != nil {
-		return err
-	}
-	return c.sameTables(checked)
+	return c.guard(checked)
 }
 
 // answer returns the SELECT that stands for one question.
@@ -53,7 +50,7 @@ func (c *Call) answer(checked *Checked, q guard.Question) (string, error) {
 	if q.Form == guard.Feedback {
 		return c.feedback(q)
 	}
-	answer, err := c.translate(q.Text, q.Form == guard.FollowUp)
+	answer, err := c.translate(q.Text, q.Form == guard.FollowUp, q.Form != guard.AskSQL)
 	if err != nil {
 		return "", err
 	}
@@ -84,7 +81,7 @@ func (s *Session) carries(text string) error {
 }
 
 // translate asks the translator, and keeps the answer for a follow-up.
-func (c *Call) translate(text string, followUp bool) (*nlq.Answer, error) {
+func (c *Call) translate(text string, followUp, willRun bool) (*nlq.Answer, error) {
 	s := c.session
 	if c.event.Question == "" {
 		c.event.Question = text
@@ -95,7 +92,7 @@ func (c *Call) translate(text string, followUp bool) (*nlq.Answer, error) {
 	if err := s.gate.controls.Load().admitQuestion(s.login.User); err != nil {
 		return nil, err
 	}
-	q := nlq.Question{Asker: s.Asker(), Text: text}
+	q := nlq.Question{Asker: s.Asker(), Text: text, WillRun: willRun}
 	if followUp {
 		if q.Previous = s.History; q.Previous == nil {
 			return nil, s.errNoHistory()
@@ -137,7 +134,7 @@ func (s *Session) errNoHistory() error {
 // SQL other tables than those it was written for.
 func (c *Call) sameTables(checked *Checked) error {
 	s := c.session
-	if _, own := s.settings.Values["search_path"]; !own {
+	if _, own := s.settings.Values["search_path"]; !own || s.client == nil || len(checked.answers) == 0 {
 		return nil
 	}
 	probe, err := s.probes().open()
@@ -157,21 +154,17 @@ func (c *Call) sameTables(checked *Checked) error {
 	return nil
 }
 
-// feedback stores nl_feedback('right' or 'wrong', note, corrected SQL) for the latest answer.
+// feedback stores a rating of the question that nl_feedback names, or else of the latest answer.
 func (c *Call) feedback(q guard.Question) (string, error) {
 	s := c.session
-	arguments := append(slices.Clone(q.Arguments), "", "", "")
-	verdict := strings.ToLower(arguments[0])
-	if verdict != "right" && verdict != "wrong" {
-		return "", policy.Refuse(policy.Unsupported, "question.feedback",
-			"use nl_feedback('right') or nl_feedback('wrong', 'a note', 'corrected SQL'); the last two are optional")
+	text, rating, err := nlq.ParseRating(q.Arguments)
+	if err != nil {
+		return "", err
 	}
-	if s.History == nil {
-		return "", policy.Refuse(policy.NoAnswer, "question.history",
-			"this connection keeps no answer to rate; ask a question first, or rate one with sluice feedback")
+	question := nlq.Question{Asker: s.Asker(), Text: text}
+	if text == "" {
+		question.Previous = s.History
 	}
-	rating := nlq.Rating{Right: verdict == "right", Note: arguments[1], CorrectedSQL: arguments[2]}
-	question := nlq.Question{Asker: s.Asker(), Text: s.History.Question}
 	if err := s.world.translator.Rate(c.context(), s.Database(), question, rating); err != nil {
 		if policy.CauseOf(err) == 0 {
 			s.gate.log.Error("cannot store a rating", "error", err)

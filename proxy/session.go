@@ -73,6 +73,17 @@ func (s *Session) Access() *policy.Access { return s.snapshot.access[s.user.Role
 // Server describes the upstream server.
 func (s *Session) Server() schema.Server { return s.snapshot.catalog.Server }
 
+// Dialect is the database's grammar.
+func (s *Session) Dialect() guard.Dialect { return s.source.engine.Dialect() }
+
+// Crowded reports whether a statement might now have to queue for a connection.
+func (s *Session) Crowded() bool {
+	return slices.ContainsFunc(s.servers, func(server *server) bool {
+		used, _, waiting, size := server.private.counts()
+		return waiting > 0 || used >= min(size, s.claim().share)
+	})
+}
+
 // Settings are the client's own.
 func (s *Session) Settings() *Settings { return s.settings }
 

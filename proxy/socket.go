@@ -7,13 +7,22 @@ import (
 	"syscall"
 )
 
+func beneathTLS(conn net.Conn) net.Conn {
+	if secure, ok := conn.(*tls.Conn); ok {
+		return secure.NetConn()
+	}
+	return conn
+}
+
+// sever closes a connection at once, whatever its peer does.
+func sever(conn net.Conn) {
+	_ = beneathTLS(conn).Close() // it may be closed already
+}
+
 // quiet reports whether an idle connection is open and has nothing to read. A
 // server that restarts or ends the session leaves an error or an EOF there.
 func quiet(conn net.Conn) bool {
-	if secure, ok := conn.(*tls.Conn); ok {
-		conn = secure.NetConn()
-	}
-	socket, ok := conn.(syscall.Conn)
+	socket, ok := beneathTLS(conn).(syscall.Conn)
 	if !ok {
 		return true
 	}

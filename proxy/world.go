@@ -14,6 +14,7 @@ import (
 	"github.com/sluice/sluice/guard"
 	"github.com/sluice/sluice/internal/catalog"
 	"github.com/sluice/sluice/internal/dburl"
+	"github.com/sluice/sluice/internal/password"
 	"github.com/sluice/sluice/nlq"
 )
 
@@ -24,6 +25,8 @@ const verdictBytes = 64 << 20
 type world struct {
 	config     Config
 	translator *nlq.Translator
+	// secrets has an entry for each user who can log in with a password.
+	secrets map[string]*password.Secret
 	// routes leads from a role and a database to the source that serves them.
 	routes  map[route]*source
 	sources []*source
@@ -41,7 +44,10 @@ func (g *Gate) build(ctx context.Context, config Config, old *world) (*world, er
 		config.Locate = func(path ...string) string { return strings.Join(path, ".") }
 	}
 	w := &world{config: config, routes: map[route]*source{}, servers: map[string]*server{}}
-	err := w.addSources(g, old)
+	err := w.addSecrets(old)
+	if err == nil {
+		err = w.addSources(g, old)
+	}
 	if err == nil {
 		err = w.load(ctx)
 	}
@@ -64,13 +70,34 @@ func (g *Gate) build(ctx context.Context, config Config, old *world) (*world, er
 }
 
 func (c Config) questionOptions() nlq.Options {
-	options := nlq.Options{Model: c.Model.WithEnvironment(), Knowledge: map[string]string{}, Store: c.Store}
+	options := nlq.Options{Model: c.Model.WithEnvironment(), Store: c.Store}
+	options.Knowledge, options.Upstreams = map[string]string{}, map[string]string{}
 	for name, database := range c.Databases {
+		options.Upstreams[name] = database.URL
 		if database.Knowledge != "" {
 			options.Knowledge[name] = database.Knowledge
 		}
 	}
 	return options
+}
+
+func (w *world) addSecrets(old *world) error {
+	w.secrets = map[string]*password.Secret{}
+	for name, user := range w.config.Users {
+		if user.Password == "" && !w.config.Trusting {
+			continue
+		}
+		if old != nil && old.secrets[name] != nil && old.config.Users[name].Password == user.Password {
+			w.secrets[name] = old.secrets[name]
+			continue
+		}
+		secret, err := password.New(name, user.Password)
+		if err != nil {
+			return fmt.Errorf("%s: %w", w.config.Locate("users", name, "password"), err)
+		}
+		w.secrets[name] = secret
+	}
+	return nil
 }
 
 // addSources makes a source for each database.
