@@ -1,10 +1,8 @@
 package policy
 
 import (
-	"fmt"
 	"reflect"
 	"slices"
-	"strings"
 
 	"github.com/sluice/sluice/policy/schema"
 )
@@ -76,7 +74,7 @@ func (b *binder) follow(past *history) *history {
 		now := byID[old.ID]
 		if now == nil {
 			now = b.catalog.Table(old.Name)
-			s.suspect(was, now == nil, past.firstShut[old], next)
+			s.suspect(was, now, past.firstShut[old], next)
 		}
 		if bound := b.bindings[now]; bound != nil {
 			bound.take(was, past.first.Table(old.Name))
@@ -91,82 +89,10 @@ func (b *binder) follow(past *history) *history {
 	for name, old := range past.lost {
 		if b.catalog.Table(name) == nil {
 			next.lost[name] = old
-			s.suspect(&binding{table: old, ruled: true, named: true}, true, false, next)
+			s.suspect(&binding{table: old, ruled: true, named: true}, nil, false, next)
 		}
 	}
 	return next
-}
-
-// strangers are the tables that came, or changed their columns, since the last catalog.
-type strangers struct {
-	// arrived have new names, and are not yet shut.
-	arrived map[*binding]bool
-	byShape map[string][]*binding
-}
-
-func (b *binder) findStrangers(past *history) *strangers {
-	s := &strangers{arrived: map[*binding]bool{}, byShape: map[string][]*binding{}}
-	known := map[uint32]bool{}
-	for _, t := range past.last.Tables {
-		known[t.ID] = t.ID != 0
-	}
-	for _, t := range b.tables {
-		last := past.last.Table(t.Name)
-		if known[t.ID] || len(t.Parents) > 0 || sameShape(t, last) ||
-			last == nil && sameShape(t, past.first.Table(t.Name)) {
-			continue
-		}
-		if last == nil {
-			s.arrived[b.bindings[t]] = true
-		}
-		s.byShape[shape(t)] = append(s.byShape[shape(t)], b.bindings[t])
-	}
-	return s
-}
-
-// suspect shuts the strangers that could hold the data of a table whose name is
-// gone, or may have passed to another table.
-func (s *strangers) suspect(was *binding, gone, firstShut bool, next *history) {
-	old := was.table
-	if len(s.byShape) == 0 || !was.ruled && !firstShut || !gone && !was.named {
-		return
-	}
-	reason := fmt.Sprintf("it could be %s under a new name; change this role's rules, or restart, to judge it afresh",
-		old.Name)
-	for _, t := range s.byShape[shape(old)] {
-		switch {
-		case t.table.Name == old.Name:
-		case was.ruled:
-			t.deny(reason)
-			t.ruled = true
-		default:
-			t.stayShut, next.firstShut[t.table] = true, true
-		}
-	}
-	if !gone || !was.ruled || old.ID != 0 {
-		return
-	}
-	for t := range s.arrived {
-		if t.table.IsView() == old.IsView() {
-			t.deny(reason)
-			t.ruled = true
-			delete(s.arrived, t)
-		}
-	}
-}
-
-func shape(t *schema.Table) string {
-	var text strings.Builder
-	for _, c := range t.Columns {
-		text.WriteString(c.Name + "\x00" + c.Type + "\x00")
-	}
-	return text.String()
-}
-
-func sameShape(t, other *schema.Table) bool {
-	return other != nil && slices.EqualFunc(t.Columns, other.Columns, func(a, b schema.Column) bool {
-		return a.Name == b.Name && a.Type == b.Type
-	})
 }
 
 // take carries over what the rules said of the table before. First is the table
@@ -186,7 +112,10 @@ func (t *binding) take(was *binding, first *schema.Table) {
 
 	numbered := t.table.ID != 0 && t.table.ID == was.table.ID
 	t.lostColumns = slices.DeleteFunc(slices.Clone(was.lostColumns), func(name string) bool { return !t.lacks(name) })
-	reordered := !numbered && !slices.Equal(commonColumns(t.table, was.table), commonColumns(was.table, t.table))
+	// Columns that were only added, or only dropped, explain why the others have moved.
+	common := commonColumns(was.table, t.table)
+	shuffled := !slices.Equal(common, commonColumns(t.table, was.table)) ||
+		len(common) < min(len(was.table.Columns), len(t.table.Columns))
 	isNew := func(c schema.Column) bool {
 		if numbered {
 			return !slices.ContainsFunc(was.table.Columns, func(old schema.Column) bool { return old.Number == c.Number })
@@ -203,7 +132,7 @@ func (t *binding) take(was *binding, first *schema.Table) {
 			case numbered && c.Number == old.Number, c.Name == old.Name:
 				t.withholdAs(c.Name, &was.TableAccess, old.Name)
 				found = true
-			case !numbered && c.Number == old.Number && c.Type == old.Type && (reordered || isNew(c)):
+			case !numbered && c.Number == old.Number && c.Type == old.Type && (shuffled || !slices.Contains(common, c.Name)):
 				t.hide(c.Name)
 			}
 		}

@@ -103,3 +103,16 @@ func conditionTokens(condition string) []conditionToken {
 	}
 	return append(tokens, conditionToken{})
 }
+
+// AttributeNames returns the :names in a condition, each once.
+func AttributeNames(condition string) []string {
+	tokens := conditionTokens(condition)
+	var names []string
+	for i := 2; i < len(tokens); i++ {
+		if tokens[i].kind == scanner.Ident && tokens[i-1].kind == ':' && tokens[i-2].kind != ':' {
+			names = append(names, tokens[i].text)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}

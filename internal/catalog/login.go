@@ -6,13 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-
-	"github.com/sluice/sluice/internal/sqltext"
-	"github.com/sluice/sluice/policy/schema"
 )
 
 // TooStrong says which grant makes a login unfit, and gives SQL for a right one.
-type TooStrong struct{ Grant, Fix string }
+type TooStrong struct {
+	Grant, Fix string
+	// Revoke is the part of Fix that undoes a grant to PUBLIC, if that is the cause.
+	Revoke string
+}
 
 func (e *TooStrong) Error() string {
 	return fmt.Sprintf("%s, and sluice needs a login that can only read. Run \"sluice init ADMIN_URL\", "+
@@ -74,54 +75,6 @@ func (r *Reader) refusePooler(ctx context.Context) error {
 	return nil
 }
 
-// Login describes a login that can read all of one database, and nothing more.
-type Login struct {
-	Engine   schema.Engine
-	Database string
-	Name     string
-	// Password is plain text, or on PostgreSQL a SCRAM verifier.
-	Password string
-	// Schemas are PostgreSQL's user schemas.
-	Schemas []string
-}
-
-// Account is the login as GRANT names it.
-func (l Login) Account() string {
-	if l.Engine == schema.MySQL {
-		return sqltext.Name(l.Engine, l.Name) + "@`%`"
-	}
-	return sqltext.Name(l.Engine, l.Name)
-}
-
-// Create returns the statement that creates the login.
-func (l Login) Create() string {
-	if l.Engine == schema.MySQL {
-		return "CREATE USER " + l.Account() + " IDENTIFIED BY " + sqltext.String(l.Engine, l.Password)
-	}
-	return "CREATE ROLE " + l.Account() + " LOGIN PASSWORD " + sqltext.String(l.Engine, l.Password)
-}
-
-// Statements create the login and its grants. They need no superuser.
-func (l Login) Statements() []string {
-	to := " TO " + l.Account()
-	if l.Engine == schema.MySQL {
-		return []string{l.Create(), "GRANT SELECT, SHOW VIEW ON " + sqltext.Name(l.Engine, l.Database) + ".*" + to}
-	}
-	statements := []string{
-		l.Create(),
-		"ALTER ROLE " + l.Account() + " SET default_transaction_read_only = on",
-		"GRANT CONNECT ON DATABASE " + sqltext.Name(l.Engine, l.Database) + to,
-	}
-	for _, name := range l.Schemas {
-		name = sqltext.Name(l.Engine, name)
-		statements = append(statements,
-			"GRANT USAGE ON SCHEMA "+name+to,
-			"GRANT SELECT ON ALL TABLES IN SCHEMA "+name+to,
-			"ALTER DEFAULT PRIVILEGES IN SCHEMA "+name+" GRANT SELECT ON TABLES"+to)
-	}
-	return statements
-}
-
 // tooStrong builds the error for the login l. Revoke undoes a grant to PUBLIC,
 // which a new login would have too.
 func tooStrong(l Login, reason, revoke string) *TooStrong {
@@ -136,5 +89,5 @@ func tooStrong(l Login, reason, revoke string) *TooStrong {
 	if revoke != "" {
 		statements = append(statements, revoke)
 	}
-	return &TooStrong{Grant: grant, Fix: "    " + strings.Join(statements, ";\n    ") + ";"}
+	return &TooStrong{Grant: grant, Revoke: revoke, Fix: "    " + strings.Join(statements, ";\n    ") + ";"}
 }

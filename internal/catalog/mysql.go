@@ -50,15 +50,17 @@ func (mysql) unchanged(ctx context.Context, db *sql.DB, tables []*schema.Table) 
 			db: db, byName: map[schema.Name]*schema.Table{t.Name: now},
 			where: "table_schema = ? AND table_name = ?", args: []any{t.Name.Schema, t.Name.Name},
 		}
-		rest := l.indexes
+		steps := []func(context.Context) error{l.columns, l.births, l.indexes}
 		if t.IsView() {
-			rest = l.definitions
+			steps = append(steps[:1], l.definitions)
 		}
-		if err := l.columns(ctx); err != nil {
-			return false, err
+		for _, step := range steps {
+			if err := step(ctx); err != nil {
+				return false, err
+			}
 		}
-		if err := rest(ctx); err != nil || mysqlStamp(now) != t.Stamp {
-			return false, err
+		if mysqlStamp(now) != t.Stamp {
+			return false, nil
 		}
 	}
 	return true, nil

@@ -11,6 +11,9 @@ SET SESSION sql_mode = '', autocommit = 1, lock_wait_timeout = 5, sql_select_lim
 -- name: own
 table_schema NOT IN ('information_schema', 'mysql', 'performance_schema', 'sys')
 
+-- name: created
+CASE WHEN table_type = 'VIEW' THEN '' ELSE coalesce(CAST(create_time AS CHAR), '') END
+
 -- name: server
 SELECT version(), @@lower_case_table_names <> 0, database()
 
@@ -20,6 +23,9 @@ SELECT schema_name FROM information_schema.schemata ORDER BY 1
 -- name: tables
 SELECT table_schema, table_name, table_type, coalesce(engine, ''), coalesce(table_comment, '')
 FROM information_schema.tables WHERE {where} AND table_type <> 'TEMPORARY'
+
+-- name: births
+SELECT table_schema, table_name, {created} FROM information_schema.tables WHERE {where} AND {own}
 
 -- name: columns
 SELECT table_schema, table_name, column_name, ordinal_position, coalesce(column_type, ''), coalesce(data_type, ''),
@@ -66,6 +72,7 @@ SELECT concat_ws(':',
     FROM information_schema.statistics WHERE {own}),
   (SELECT sum(crc32(concat_ws('/', table_schema, table_name, view_definition)))
     FROM information_schema.views WHERE {own}),
+  (SELECT sum(crc32(concat_ws('/', table_schema, table_name, {created}))) FROM information_schema.tables WHERE {own}),
   (SELECT sum(crc32(concat_ws('/', routine_schema, routine_name))) FROM information_schema.routines),
   (SELECT sum(crc32(schema_name)) FROM information_schema.schemata))
 

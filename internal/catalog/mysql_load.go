@@ -44,7 +44,7 @@ func (m mysql) load(ctx context.Context, db *sql.DB) (*schema.Catalog, error) {
 	c := &schema.Catalog{Login: m.url.User}
 	l := &mysqlLoad{db: db, where: "true", catalog: c, byName: map[schema.Name]*schema.Table{}}
 	for _, step := range []func(context.Context) error{
-		l.server, l.tables, l.columns, l.definitions, l.indexes, l.foreignKeys, l.routines,
+		l.server, l.tables, l.births, l.columns, l.definitions, l.indexes, l.foreignKeys, l.routines,
 	} {
 		if err := step(ctx); err != nil {
 			return nil, err
@@ -65,7 +65,7 @@ func (m mysql) load(ctx context.Context, db *sql.DB) (*schema.Catalog, error) {
 }
 
 func mysqlStamp(t *schema.Table) string {
-	sum := sha256.Sum256(fmt.Append(nil, t.Columns, t.Indexes, t.Definition))
+	sum := sha256.Sum256(fmt.Append(nil, t.Columns, t.Indexes, t.Definition, t.Created))
 	return hex.EncodeToString(sum[:16])
 }
 
@@ -113,6 +113,11 @@ func (l *mysqlLoad) tables(ctx context.Context) error {
 		}
 		l.byName[name] = t
 	})
+}
+
+func (l *mysqlLoad) births(ctx context.Context) error {
+	var created string
+	return l.each(ctx, "births", []any{&created}, func(t *schema.Table) { t.Created = created })
 }
 
 func (l *mysqlLoad) columns(ctx context.Context) error {

@@ -101,8 +101,12 @@ func (p postgres) refuseGrant(ctx context.Context, db *sql.DB, query string) err
 		reason, revoke = reason+" through the role "+holder, ""
 	}
 	login := Login{Engine: schema.Postgres, Database: p.url.Database, Name: p.url.User}
-	if login.Schemas, err = column(ctx, db, postgresSQL["user schemas"]); err != nil {
+	names, err := column(ctx, db, postgresSQL["user schemas"])
+	if err != nil {
 		return err
+	}
+	for _, name := range names {
+		login.Schemas = append(login.Schemas, Schema{Name: name, Owners: []string{""}})
 	}
 	return tooStrong(login, reason, revoke)
 }

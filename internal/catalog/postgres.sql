@@ -265,3 +265,13 @@ WHERE nspname !~ '^pg_' AND nspname <> 'information_schema'
   AND (nspname = 'public'
     OR EXISTS (SELECT FROM pg_class WHERE relnamespace = n.oid AND relkind IN ('r', 'p', 'v', 'm', 'f')))
 ORDER BY 1
+
+-- name: grantable
+-- Each relation, whether this login may let others read it, and its owner if this login can act as them.
+SELECT n.nspname, c.relname,
+  has_table_privilege(c.oid, 'SELECT WITH GRANT OPTION') AND has_schema_privilege(n.oid, 'USAGE')
+    AND (has_schema_privilege(n.oid, 'USAGE WITH GRANT OPTION') OR has_schema_privilege('public', n.oid, 'USAGE')),
+  CASE WHEN pg_has_role(c.relowner, 'USAGE') THEN pg_get_userbyid(c.relowner) ELSE '' END
+FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'
+ORDER BY 1, 2

@@ -51,6 +51,11 @@ func (s *source) check(f *File) {
 	if !strings.Contains(f.Store, "://") {
 		f.Store = s.resolve(f.Store)
 	}
+	f.Model = f.Model.WithEnvironment()
+	if err := f.Model.Validate(); err != nil {
+		setting, _, _ := strings.Cut(err.Error(), " ") // Each such error starts with the setting's path.
+		s.failAt(s.line(strings.Split(strings.TrimSuffix(setting, ":"), ".")), nil, "%v", err)
+	}
 }
 
 func (s *source) checkURL(text *string, path []string) *dburl.URL {

@@ -27,6 +27,8 @@ type File struct {
 	TLS          TLS    `yaml:"tls"`
 	Audit        Audit  `yaml:"audit"`
 
+	// Path is the file's own, absolute; empty from FromURL.
+	Path string `yaml:"-"`
 	// Sources are the files that it was read from, or that it names as input.
 	Sources []string `yaml:"-"`
 }
@@ -83,7 +85,7 @@ func Load(path string) (*File, error) {
 		return nil, err
 	}
 	s := &source{name: path, folder: filepath.Dir(absolute), lines: map[string]int{}, files: []string{absolute}}
-	file := &File{}
+	file := &File{Path: absolute}
 	if root := s.parse(text); root != nil {
 		s.decode(root, reflect.ValueOf(file).Elem(), nil)
 	}
@@ -115,7 +117,7 @@ func FromURL(url, listen string) (*File, error) {
 	if u.Engine == schema.MySQL {
 		address = &file.Listen.MySQL
 	}
-	if *address, err = listenAddress(cmp.Or(listen, defaultAddresses[string(u.Engine)])); err != nil {
+	if *address, err = listenAddress(cmp.Or(listen, DefaultAddresses[string(u.Engine)])); err != nil {
 		return nil, fmt.Errorf("--listen: %w", err)
 	}
 	// A login that proves itself by its socket or its certificate must not be lent to any passer-by.
@@ -127,7 +129,9 @@ func FromURL(url, listen string) (*File, error) {
 			"use a configuration file with tls, or with listen.plaintext: true", *address)
 	}
 	if listen == "" && u.Password != "" {
-		file.Listen.HTTP, file.Listen.HTTPOptional = defaultAddresses["http"], true
+		file.Listen.HTTP, file.Listen.HTTPOptional = DefaultAddresses["http"], true
 	}
-	return file, nil
+	file.Trusting = u.Password == ""
+	file.Model = file.Model.WithEnvironment()
+	return file, file.Model.Validate()
 }

@@ -144,6 +144,7 @@ func TestMistakes(t *testing.T) {
 		{"audit:", "listen: {sign_on: {header: X-User}}\naudit:", "needs both"},
 		{"audit:", "listen: {proxy_protocol: [balancer]}\naudit:", "expected an IP address"},
 		{"audit:", "tls: {cert: a.crt}\naudit:", "both cert and key"},
+		{"audit:", "model:\n  share: all\naudit:", `:27: model.share is "all"`},
 		{sample, "", ":1: databases: there is no database"},
 	} {
 		_, err := config.Load(write(t, strings.Replace(sample, c.old, c.mistake, 1)))

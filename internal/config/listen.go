@@ -12,7 +12,8 @@ import (
 	"github.com/sluice/sluice/internal/dburl"
 )
 
-var defaultAddresses = map[string]string{
+// DefaultAddresses are the listeners' own, by their keys.
+var DefaultAddresses = map[string]string{
 	"postgres": "127.0.0.1:6432",
 	"mysql":    "127.0.0.1:6306",
 	"http":     "127.0.0.1:8432",
@@ -56,7 +57,7 @@ func (s *source) checkListen(f *File, urls map[string]*dburl.URL) {
 		key     string
 		address *string
 	}{{"postgres", &l.Postgres}, {"mysql", &l.MySQL}, {"http", &l.HTTP}} {
-		path, text := []string{"listen", listener.key}, cmp.Or(*listener.address, defaultAddresses[listener.key])
+		path, text := []string{"listen", listener.key}, cmp.Or(*listener.address, DefaultAddresses[listener.key])
 		*listener.address = ""
 		if on, isTruth := truths[strings.ToLower(text)]; isTruth && !on {
 			continue

@@ -30,6 +30,9 @@ func (u *URL) readMySQL() error {
 	for name := range query {
 		switch value := query.Get(name); separators.Replace(strings.ToLower(name)) {
 		case "sslmode", "tls":
+			if mode != "" || len(query[name]) > 1 {
+				return errors.New("the TLS mode is given twice; keep one")
+			}
 			mode = value
 		case "sslca", "sslrootcert":
 			ca = value

@@ -140,6 +140,8 @@ type Table struct {
 
 	// Unreadable is set where the login may read none of the relation.
 	Unreadable bool
+	// Created is when MySQL made or rebuilt the table. It tells apart two that look alike.
+	Created string
 	// Stamp changes with the relation's definition. Only its maker reads it.
 	Stamp string
 }
