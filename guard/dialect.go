@@ -40,9 +40,10 @@ type Grammar interface {
 
 	// Lex reads the statement that starts src.Text, and appends its tokens and
 	// comments. It returns the offset of the semicolon that ends it, or
-	// len(src.Text). It refuses bytes that the server or the parser would not
-	// accept. It runs for every statement, so it must not allocate. In filters it
-	// meets :name, which must be a Symbol and a Word.
+	// len(src.Text), and may stop once it has more than MaxTokens. It refuses
+	// bytes that the server or the parser would not accept. It runs for every
+	// statement, so it must not allocate. In filters it meets :name, which must
+	// be a Symbol and a Word.
 	Lex(src *Source) (end int, err error)
 	// Value returns the value of a literal token, without quotes or escapes.
 	Value(src *Source, token int) string
@@ -90,6 +91,8 @@ type Traits struct {
 	// BuiltinOperator reports whether the server has an operator of that name.
 	// It is nil where users cannot define operators.
 	BuiltinOperator func(name string) bool
+	// HarmlessRoutine, if set, reports whether an extension's routine needs no rule to allow it.
+	HarmlessRoutine func(routine *schema.Routine) bool
 	// NumberedParameters says that a placeholder can be repeated, as $1 can.
 	NumberedParameters bool
 	// RowReferences says that a table's name is a value, and t.f may mean f(t).
@@ -103,7 +106,8 @@ type Traits struct {
 	// Groupable is set where grouping by a key loses its effect through a
 	// subquery, so that the guard must group by the other columns too. It
 	// reports whether a column's type can be grouped; AnyValue is the format of
-	// an aggregate that picks one value of a column that cannot.
+	// an expression that picks one value of a column that cannot, from the
+	// column's reference and its name.
 	Groupable func(column *schema.Column) bool
 	AnyValue  string
 	// Label returns the name that the server gives a column with that text; see Output.Label.
@@ -190,6 +194,8 @@ type Operand struct {
 	Negative bool
 	// Cast is the name of the type that the token is cast to, if any.
 	Cast []string
+	// Stable is set, alone, for any other operand with Expr.Stable.
+	Stable bool
 }
 
 // Comparison says how the server compares a column with an Operand.
@@ -201,4 +207,6 @@ type Comparison struct {
 	Indexed bool
 	// Type is the OID that the server gives a literal, or zero if it infers one.
 	Type uint32
+	// Verbatim marks a literal that cannot be sent as a parameter.
+	Verbatim bool
 }

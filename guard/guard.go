@@ -1,19 +1,48 @@
 // Package guard decides whether a statement may run, and rewrites it to fit a policy.
+//
+// Make one Guard for a process, with the Dialect of guard/postgres or
+// guard/mysql, and one Checker for each session. Checker.Next splits a text
+// into statements and finds the questions in them. Checker.Check admits a
+// statement or refuses it, and Statement.SQL is the text to run.
+//
+// A Dialect lexes, parses and reports a Tree. This package applies every rule to
+// that tree: it resolves names as the server will, checks tables, columns and
+// code against a policy.Access, and puts a subquery in the place of each table
+// that has hidden, masked or filtered data. The client's text is edited in
+// place, never printed anew. The edits count tokens, so a verdict is reused for
+// all statements that differ only in spaces, comments and compared literals.
 package guard
 
 import (
+	"cmp"
+	"strings"
+
 	"github.com/sluice/sluice/policy"
 	"github.com/sluice/sluice/policy/schema"
 )
 
-// MaxStatement is the longest text that the guard reads.
-const MaxStatement = 16 << 20
+// The limits on one statement.
+const (
+	// MaxStatement is the longest text that the guard reads.
+	MaxStatement = 16 << 20
+	// MaxTokens bounds a statement's tokens and comments together.
+	MaxTokens = 2_000_000
+)
 
 // Guard checks statements and caches its verdicts. It is safe for concurrent use.
-type Guard struct{}
+type Guard struct {
+	dialect  Dialect
+	cache    *cache
+	accesses accessTable
+}
 
 // New returns a guard whose cache holds about cacheBytes.
-func New(dialect Dialect, cacheBytes int) *Guard { panic("contract only") }
+func New(dialect Dialect, cacheBytes int) *Guard {
+	return &Guard{dialect: dialect, cache: newCache(cacheBytes)}
+}
+
+// CacheBytes returns the cache's present size.
+func (g *Guard) CacheBytes() int { return g.cache.size() }
 
 // Scope is all that a verdict depends on besides the text.
 type Scope struct {
@@ -27,7 +56,7 @@ type Scope struct {
 	MaskKey string
 	// Settings holds the server's values for the session, by lower-case name.
 	// The guard reads search_path, client_encoding and
-	// standard_conforming_strings, or sql_mode and character_set_client.
+	// standard_conforming_strings, or database, sql_mode and character_set_client.
 	// A missing one means the catalog's default path, UTF-8 and plain quoting.
 	Settings map[string]string
 	// Facts are the session's own; they stand in for the pooled connection's.
@@ -44,73 +73,126 @@ type Facts struct {
 
 // Checker checks one session's statements under one Scope. It reuses buffers,
 // so it is not safe for concurrent use; the Statements that it returns stay valid.
-type Checker struct{}
+type Checker struct {
+	*session
+	guard *Guard
+	// src is the statement last lexed, and fresh says that Next has just returned it.
+	src   Source
+	fresh bool
+	piece Piece
+	// key starts with the scope's identity, which takes keyStart bytes.
+	key      []byte
+	keyStart int
+	// spare is handed out to Statements, a few offsets each.
+	spare []int32
+}
 
 // Checker is cheap. It fails for settings under which the lexer would not read
 // text as the server does.
-func (g *Guard) Checker(scope Scope) (*Checker, error) { panic("contract only") }
-
-// Piece is one statement of a longer text, with its comments and without its semicolon.
-type Piece struct {
-	Text string
-	// Offset is where Text starts in the whole.
-	Offset int
-	// Questions are those in Text, in order. They must be replaced before Check.
-	Questions []Question
-	// Comments are Text's other comments, without their markers.
-	Comments []string
-}
-
-// Question is one /* nl: */ comment, or one call of nl, nl_sql or nl_feedback.
-type Question struct {
-	Form Form
-	// Text is the question. Where Parameter is above zero, that placeholder holds it.
-	Text      string
-	Parameter int
-	// Arguments are nl_feedback's string arguments.
-	Arguments []string
-	// Whole is set where the question is the entire statement.
-	Whole bool
-
-	start, end int
-}
-
-// Form is one way of asking.
-type Form uint8
-
-// The forms of question.
-const (
-	Ask      Form = iota // /* nl: */ or nl('')
-	FollowUp             // /* nl+: */
-	AskSQL               // nl_sql('')
-	Feedback             // nl_feedback('', …)
-)
-
-// Answered returns the text with each question replaced by its SELECT.
-func (p Piece) Answered(selects []string) string { panic("contract only") }
-
-// Next returns the first statement of text at or after offset, and the offset
-// of the one that follows, which is len(text) if none does. Empty statements
-// are skipped, unless the text holds nothing else. The piece's slices are valid
-// until the next call. Check on the piece just returned does not lex again.
-func (c *Checker) Next(text string, offset int) (piece Piece, next int, err error) {
-	panic("contract only")
+func (g *Guard) Checker(scope Scope) (*Checker, error) {
+	shared := g.accesses.of(scope.Access)
+	s, err := newSession(g.dialect, scope, shared.routines)
+	if err != nil {
+		return nil, err
+	}
+	key := s.identity(shared.id)
+	return &Checker{session: s, guard: g, key: key, keyStart: len(key)}, nil
 }
 
 // Check admits exactly one statement, or returns a *policy.Refusal.
-func (c *Checker) Check(text string) (Statement, error) { panic("contract only") }
+func (c *Checker) Check(text string) (Statement, error) {
+	defer c.release()
+	if !c.fresh || text != c.piece.Text {
+		_, next, err := c.Next(text, 0)
+		if err != nil {
+			return Statement{}, err
+		}
+		if next < len(text) {
+			return Statement{}, c.refuseSeveral(text)
+		}
+	} else {
+		c.piece.Offset = 0
+	}
+	statement, err := c.checkPiece()
+	return statement, shift(err, c.piece.Offset)
+}
+
+// checkPiece checks the statement last lexed.
+func (c *Checker) checkPiece() (Statement, error) {
+	if len(c.piece.Questions) > 0 {
+		return Statement{}, misplacedQuestion(c.piece.Questions[0].start)
+	}
+	c.key = appendShape(c.key[:c.keyStart], &c.src)
+	shape := len(c.key)
+	found := c.guard.cache.get(c.key)
+	if found.plan == nil && found.pins != nil {
+		c.key = appendPins(c.key, &c.src, found.pins)
+		found = c.guard.cache.get(c.key)
+	}
+	if found.plan != nil {
+		return c.statement(found.plan, true), nil
+	}
+
+	p, pins, err := c.decide(&c.src)
+	if err != nil {
+		return Statement{}, err
+	}
+	// The parts of a PREPARE or an EXECUTE are text, down to its spaces.
+	if p.verdict.Prepared == nil {
+		c.key = c.key[:shape]
+		if len(pins) > 0 {
+			c.guard.cache.put(c.key, cached{pins: pins})
+			c.key = appendPins(c.key, &c.src, pins)
+		}
+		c.guard.cache.put(c.key, cached{plan: p})
+	}
+	return c.statement(p, false), nil
+}
+
+// refuseSeveral refuses a text of several statements. A denial among them is
+// the better reason, as nobody should try to repair it.
+func (c *Checker) refuseSeveral(text string) error {
+	const worthReading = 16
+	for offset, read := 0, 0; offset < len(text) && read < worthReading; read++ {
+		piece, next, err := c.Next(text, offset)
+		if err != nil {
+			return err
+		}
+		if _, err := c.checkPiece(); err != nil && !policy.CauseOf(err).Mistake() {
+			return shift(err, piece.Offset)
+		}
+		offset = next
+	}
+	refusal := Refuse(policy.Syntax, "guard.statement", "only one statement can be sent here; send each on its own")
+	if c.catalog.Server.Engine == schema.Postgres {
+		refusal.Message, refusal.AsServer = "cannot insert multiple commands into a prepared statement", true
+	}
+	return refusal
+}
+
+// release lets go of the client's text, and of buffers that a large statement grew.
+func (c *Checker) release() {
+	const keptTokens, keptKey = 1024, 16 << 10
+	c.fresh, c.src.Text, c.piece.Text = false, "", ""
+	clear(c.src.Comments)
+	if cap(c.src.Tokens)+cap(c.src.Comments) > keptTokens {
+		c.src, c.piece = Source{}, Piece{}
+	}
+	if cap(c.key) > keptKey {
+		c.key = append([]byte(nil), c.key[:c.keyStart]...)
+	}
+}
 
 // CheckSetting judges a start-up parameter as SET would, and returns the value
 // to apply, which loosens nothing.
-func (c *Checker) CheckSetting(name, value string) (string, error) { panic("contract only") }
+func (c *Checker) CheckSetting(name, value string) (string, error) {
+	setting := Setting{Name: strings.ToLower(name), Value: value}
+	replacement, refusal := c.judge(Assignment{Setting: setting, Constant: true})
+	if refusal != nil {
+		return "", refusal
+	}
+	return cmp.Or(replacement, value), nil
+}
 
 // Quote returns text as a string literal that is safe under the session's settings.
-func (c *Checker) Quote(text string) string { panic("contract only") }
-
-// ResolveViews fills Reads, Calls and Opaque for each view of a catalog that is
-// not shared yet.
-func ResolveViews(dialect Dialect, catalog *schema.Catalog) { panic("contract only") }
-
-// Validate reports filters that do not parse or that name unknown columns, and
-// masks that do not fit their columns' types.
-func Validate(dialect Dialect, access *policy.Access) []policy.Problem { panic("contract only") }
+func (c *Checker) Quote(text string) string { return c.grammar.Quote(text) }

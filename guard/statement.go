@@ -1,153 +1,167 @@
 package guard
 
-import "github.com/sluice/sluice/policy/schema"
+import (
+	"strconv"
+	"strings"
 
-// Kind says what a session must do with a statement.
-type Kind uint8
-
-// The kinds of statement that can be admitted.
-const (
-	// Empty holds only comments.
-	Empty Kind = iota
-	// Query reads tables and passes the cost gate: SELECT, COPY TO STDOUT,
-	// EXPLAIN ANALYZE, or a MySQL SET or SHOW with a subquery.
-	Query
-	// Explain is a plain EXPLAIN, which needs no budget.
-	Explain
-	// Show reads settings or metadata.
-	Show
-	// Set changes the settings or user variables in Verdict.Sets.
-	Set
-	Begin
-	// End is COMMIT or ROLLBACK.
-	End
-	// Savepoint is SAVEPOINT, RELEASE or ROLLBACK TO.
-	Savepoint
-	// Harmless runs as it is: LOCK in ACCESS SHARE MODE, UNLOCK TABLES, UNLISTEN.
-	Harmless
-	// Declare opens the cursor Name. Its query passes the cost gate as it is fetched.
-	Declare
-	// Fetch is FETCH or MOVE of Count rows in the cursor Name.
-	Fetch
-	// Close closes the cursor Name, or all of them where Name is empty.
-	Close
-	// Prepare, Execute and Deallocate concern the statement Name, or all of them
-	// where Name is empty. The session keeps such statements; see Prepared.
-	Prepare
-	Execute
-	Deallocate
-	// Discard is DISCARD ALL. The narrower forms are Harmless.
-	Discard
-	// Use is MySQL's USE Name.
-	Use
-	// Signal is KILL, or a lone call of pg_cancel_backend or
-	// pg_terminate_backend, for the session Target.
-	Signal
-	// Diagnostics is MySQL's SHOW WARNINGS or SHOW ERRORS; Name is "warnings",
-	// "errors", "warning_count" or "error_count", and Count its LIMIT or -1.
-	Diagnostics
+	"github.com/sluice/sluice/policy/schema"
 )
-
-// Verdict is what the guard decided for every statement of one shape: the same
-// tokens, and the same literals wherever one matters. It is shared and immutable.
-type Verdict struct {
-	// ID is unique in the process, so that it can key what callers cache.
-	ID   uint64
-	Kind Kind
-	// Shape is the statement with ? for each literal and without comments, and
-	// Summary its operation and tables, such as "SELECT orders".
-	Shape, Summary string
-	// Tables are the relations that it names, and those that its views read.
-	Tables []*schema.Table
-	// CatalogOnly is set where it reads system relations and no others.
-	CatalogOnly bool
-	// Protected is set where it reads a table with hidden, masked or filtered data.
-	Protected bool
-	// PlanShapeOnly is set on an EXPLAIN whose output must pass through
-	// Dialect.RedactPlan before a client sees it.
-	PlanShapeOnly bool
-	// Redact, where set, takes the place of Dialect.RedactPlan, as for SHOW CREATE TABLE.
-	Redact func(column string, value []byte) (redacted []byte, keep bool)
-	// Parameters is the number of placeholders that the client must bind.
-	Parameters int
-	// Lookup is set for a key lookup.
-	Lookup *Lookup
-	// Sets are the settings that it may change, through SET or set_config.
-	Sets []Setting
-	// Name is the cursor, prepared statement or database that it concerns.
-	Name string
-	// Count is the rows that a Fetch moves over; -1 for all.
-	Count int64
-	// Hold and Binary describe a cursor.
-	Hold, Binary bool
-	// Target is the session id of a Signal, zero where a parameter holds it.
-	// Terminate says that the session ends, and not just its statement.
-	Target    int64
-	Terminate bool
-	// Prepared is set for Prepare and Execute.
-	Prepared *Prepared
-}
-
-// Setting is one setting that a statement changes. The statement's text is
-// already edited so that it loosens nothing.
-type Setting struct {
-	// Name is in lower case. A MySQL user variable starts with "@", an
-	// attribute with "sluice.". With Reset, an empty name is all of them.
-	Name string
-	// Value is set for an attribute only; the server is asked for the others.
-	Value        string
-	Local, Reset bool
-}
-
-// Prepared holds the parts of SQL's PREPARE and EXECUTE. The session checks
-// Body anew for each EXECUTE, and binds the arguments' values to it.
-type Prepared struct {
-	// Body is the text of the statement to prepare. On MySQL it may come from
-	// the user variable FromVariable instead.
-	Body, FromVariable string
-	// Types are PREPARE's declared parameter types, as SQL.
-	Types []string
-	// Arguments are EXECUTE's arguments, as SQL expressions.
-	Arguments []string
-}
-
-// Lookup describes a statement that reaches every table through a whole unique
-// key, and whose expressions are only columns, constants, comparisons and
-// masks. It reads at most Rows rows for any literals of its shape.
-type Lookup struct {
-	Rows int64
-	// SQL is the statement to run with a placeholder for each varying literal
-	// and attribute, numbered after the client's own. PostgreSQL only.
-	SQL string
-	// Types are the OIDs that the server would give those literals; zero for
-	// one that it would infer. Statement.Arguments gives their values.
-	Types []uint32
-	// Compared is the column that each of the client's own parameters is
-	// compared with. The bound holds only for values of a type that its index serves.
-	Compared []*schema.Column
-}
 
 // Statement is one statement that the guard admits.
 type Statement struct {
 	*Verdict
+	// Cached says that the verdict came from the cache.
+	Cached bool
+
+	plan    *plan
+	session *session
+	text    string
+	// base is where text starts in the checked text.
+	base int
+	// offsets are where the plan's marks lie in text.
+	offsets []int32
+}
+
+// statement applies a plan to the statement last lexed.
+func (c *Checker) statement(p *plan, cached bool) Statement {
+	const batch = 128
+	if len(c.spare) < len(p.marks) {
+		c.spare = make([]int32, max(batch, len(p.marks)))
+	}
+	offsets := c.spare[:len(p.marks):len(p.marks)]
+	if c.spare = c.spare[len(p.marks):]; len(c.spare) == 0 {
+		c.spare = nil
+	}
+	locate(offsets, p.marks, &c.src)
+	return Statement{
+		Verdict: &p.verdict, Cached: cached,
+		plan: p, session: c.session, text: c.src.Text, base: c.piece.Offset, offsets: offsets,
+	}
 }
 
 // SQL is the text to send upstream: the client's own, edited in place.
-func (s Statement) SQL() string { panic("contract only") }
+func (s Statement) SQL() string {
+	if s.plan.sql == nil {
+		return s.text
+	}
+	return s.render(s.plan.sql)
+}
 
 // Costed is the part of SQL that the cost gate must EXPLAIN, with the same
 // placeholders; empty where there is none.
-func (s Statement) Costed() string { panic("contract only") }
+func (s Statement) Costed() string { return s.render(s.plan.costed) }
 
-// Origin maps a byte offset in SQL to one in the checked text, and
-// CostedOrigin does the same for Costed.
-func (s Statement) Origin(offset int) int { panic("contract only") }
+// Origin maps a byte offset in SQL to one in the checked text.
+func (s Statement) Origin(offset int) int {
+	if s.plan.sql == nil {
+		return s.base + offset
+	}
+	return s.origin(s.plan.sql, offset)
+}
 
 // CostedOrigin is Origin for Costed.
-func (s Statement) CostedOrigin(offset int) int { panic("contract only") }
+func (s Statement) CostedOrigin(offset int) int { return s.origin(s.plan.costed, offset) }
 
-// Arguments appends the values of Lookup.SQL's added placeholders, as text.
-func (s Statement) Arguments(dst []string) []string { panic("contract only") }
+// Arguments appends the values of Lookup.SQL's added placeholders, as text in
+// the client's encoding.
+func (s Statement) Arguments(dst []string) []string {
+	for _, argument := range s.plan.arguments {
+		dst = append(dst, s.argument(argument))
+	}
+	return dst
+}
 
-// Usage reports what the statement reads. It may parse the text again.
-func (s Statement) Usage() *schema.Usage { panic("contract only") }
+// Usage reports what the statement reads. It parses the text again.
+func (s Statement) Usage() *schema.Usage {
+	// The session's own grammar may be busy with its next statement.
+	again := *s.session
+	grammar, err := again.dialect.Grammar(again.env)
+	if err != nil {
+		return &schema.Usage{}
+	}
+	again.grammar = grammar
+	return again.usage(decode(again.traits.Charset, s.text))
+}
+
+func (s Statement) argument(a argument) string {
+	if a.attribute != "" {
+		return s.session.attributes[a.attribute].value
+	}
+	token := a.token
+	token.Start, token.End = s.offsets[a.from], s.offsets[a.to]
+	switch {
+	case token.Kind == String:
+		return s.session.grammar.Value(&Source{Text: s.text, Tokens: []Token{token}}, 0)
+	case a.negative:
+		return "-" + s.text[token.Start:token.End]
+	}
+	return s.text[token.Start:token.End]
+}
+
+func (s Statement) render(segments []segment) string {
+	switch len(segments) {
+	case 0:
+		return ""
+	case 1:
+		return s.segment(segments[0])
+	}
+	size := 0
+	for _, seg := range segments {
+		size += len(seg.text) + int(s.offsets[seg.to]-s.offsets[seg.from])
+	}
+	var b strings.Builder
+	b.Grow(size + 4*len(segments))
+	for _, seg := range segments {
+		b.WriteString(s.segment(seg))
+	}
+	return b.String()
+}
+
+func (s Statement) segment(seg segment) string {
+	switch seg.kind {
+	case sourceSegment:
+		return s.text[s.offsets[seg.from]:s.offsets[seg.to]]
+	case labelSegment:
+		charset := s.session.traits.Charset
+		label := s.session.traits.Label(decode(charset, s.text[s.offsets[seg.from]:s.offsets[seg.to]]))
+		return encode(charset, s.session.grammar.QuoteName(label))
+	case attributeSegment:
+		return s.session.attributes[seg.text].typed.sql
+	case textAttributeSegment:
+		return s.session.attributes[seg.text].text.sql
+	case factSegment:
+		return strconv.FormatInt(s.session.facts.value(seg.fact), 10)
+	}
+	return seg.text
+}
+
+// origin maps what the guard wrote to the place where it stands.
+func (s Statement) origin(segments []segment, offset int) int {
+	at := 0
+	for _, seg := range segments {
+		length := len(s.segment(seg))
+		at = int(s.offsets[seg.from])
+		if seg.kind == sourceSegment {
+			at += min(offset, length)
+		}
+		if offset < length {
+			break
+		}
+		offset -= length
+	}
+	return s.base + at
+}
+
+func (f *Facts) value(fact Fact) int64 {
+	switch fact {
+	case FoundRows:
+		return f.FoundRows
+	case RowCount:
+		return f.RowCount
+	case WarningCount:
+		return int64(f.Warnings)
+	case ErrorCount:
+		return int64(f.Errors)
+	}
+	return int64(f.SessionID)
+}

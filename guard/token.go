@@ -63,6 +63,8 @@ type Source struct {
 	Text     string
 	Tokens   []Token
 	Comments []Comment
+	// Terminated says that a semicolon followed, which a syntax error may point at.
+	Terminated bool
 }
 
 // At returns the index of the first token that ends after the byte offset, or

@@ -102,7 +102,7 @@ type Select struct {
 	Limit, Offset    *Expr
 	// Others are all its other expressions: windows, DISTINCT ON, further rows of VALUES.
 	Others []*Expr
-	// Blocking is set by DISTINCT and SQL_CALC_FOUND_ROWS.
+	// Blocking is set by DISTINCT and SQL_CALC_FOUND_ROWS, and for any set operation but UNION ALL.
 	Blocking bool
 }
 
@@ -157,6 +157,8 @@ type From struct {
 	Span, AliasSpan Span
 	// IfWrapped are edits that make room for that subquery, as in TABLE t or COPY t.
 	IfWrapped []Edit
+	// Only says that the subquery must leave out the table's children, as COPY t does.
+	Only bool
 
 	// Select and Lateral describe a DerivedFrom.
 	Select  *Select
@@ -209,8 +211,8 @@ const (
 	CastExpr
 	// FieldExpr is (Args[0]).Name, which may call a function of that name.
 	FieldExpr
-	// SubqueryExpr holds Select. Operator is EXISTS for that test, and IN as the
-	// last argument of a CompareExpr.
+	// SubqueryExpr holds Select. Operator is EXISTS for that test, IN for any
+	// comparison with each of its rows, and empty for a single value.
 	SubqueryExpr
 )
 
@@ -221,7 +223,10 @@ type Expr struct {
 	Distinct, Window bool
 	// Fixed marks a CallExpr that is syntax, such as COALESCE, which no user's function can replace.
 	Fixed bool
-	Span  Span
+	// Stable marks an operand of a CompareExpr that the planner works out before
+	// it reads a row, such as now() - interval '1 day'. Span is exact, or else empty.
+	Stable bool
+	Span   Span
 	// Name holds names as the server reads them: unquoted, and on PostgreSQL folded.
 	Name     []string
 	Operator string
