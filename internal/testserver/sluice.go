@@ -124,7 +124,8 @@ func (s *Sluice) Addr(engine schema.Engine) string {
 
 // URL is a postgres:// or mysql:// URL for a client of this sluice.
 func (s *Sluice) URL(engine schema.Engine, user, password, database string) string {
-	u := url.URL{Scheme: string(engine), User: url.UserPassword(user, password), Host: s.Addr(engine), Path: "/" + database}
+	login := url.UserPassword(user, password)
+	u := url.URL{Scheme: string(engine), User: login, Host: s.Addr(engine), Path: "/" + database}
 	return u.String()
 }
 
