@@ -17,27 +17,22 @@ func (*grammar) Compare(column *schema.Column, operator string, operand guard.Op
 		return guard.Comparison{Safe: true}
 	case operand.Column != nil:
 		return compareColumns(column, operand.Column)
-	case operand.Cast != nil:
-		return guard.Comparison{Safe: isTemporal(class)}
+	case operand.Cast != nil, operand.Stable:
+		return guard.Comparison{Safe: isTemporal(class) || isNumeric(class)}
 	case token.Kind == guard.Placeholder:
 		// The client chooses its type, so the gate must check the bound value.
 		return guard.Comparison{Safe: isNumeric(class) || isTemporal(class), Indexed: isKeyClass(class)}
+	case class == schema.Binary && (token.Kind == guard.String || token.Class == bits):
+		return guard.Comparison{Safe: true, Indexed: true}
 	case token.Kind == guard.String:
 		return compareString(class, token.Class)
 	}
-	return guard.Comparison{
-		Safe:    isNumeric(class),
-		Indexed: token.Kind == guard.Number && token.Class == integer && (class == schema.Integer || class == schema.Decimal),
-	}
+	exact := token.Kind == guard.Number && token.Class == integer
+	return guard.Comparison{Safe: isNumeric(class), Indexed: exact && isNumeric(class) && isKeyClass(class)}
 }
 
 func compareString(class schema.Class, literal uint8) guard.Comparison {
-	switch {
-	case class == schema.Binary:
-		return guard.Comparison{Safe: true, Indexed: true}
-	case literal == bits:
-		return guard.Comparison{Safe: isNumeric(class)}
-	case class == schema.Text, class == schema.UUID:
+	if class == schema.Text || class == schema.UUID {
 		return guard.Comparison{Safe: true, Indexed: literal != national}
 	}
 	return guard.Comparison{

@@ -25,34 +25,6 @@ type Dialect struct{}
 // fence keeps the server from merging a derived table or pushing conditions into it.
 const fence = "LIMIT 18446744073709551615"
 
-// mode holds the parts of sql_mode that change how text is read.
-type mode uint8
-
-const (
-	ansiQuotes mode = 1 << iota
-	noBackslashEscapes
-	pipesAsConcat
-	ignoreSpace
-	highNotPrecedence
-)
-
-var readingModes = map[string]mode{
-	"ansi":                 ansiQuotes | pipesAsConcat | ignoreSpace,
-	"ansi_quotes":          ansiQuotes,
-	"no_backslash_escapes": noBackslashEscapes,
-	"pipes_as_concat":      pipesAsConcat,
-	"ignore_space":         ignoreSpace,
-	"high_not_precedence":  highNotPrecedence,
-}
-
-// plainModes change neither how text is read nor which rows a filter admits.
-var plainModes = wordsOf(`
-	allow_invalid_dates empty_string_is_null error_for_division_by_zero ignore_bad_table_options mysql323 mysql40
-	no_auto_create_user no_auto_value_on_zero no_dir_in_create no_engine_substitution no_field_options
-	no_key_options no_table_options no_unsigned_subtraction no_zero_date no_zero_in_date only_full_group_by
-	real_as_float simultaneous_assignment strict_all_tables strict_trans_tables time_round_fractional
-	time_truncate_fractional traditional`)
-
 // charsets are those in which a byte below 128 is always that ASCII character; nil is UTF-8.
 var charsets = map[string]*charmap.Charmap{
 	"": nil, "utf8": nil, "utf8mb3": nil, "utf8mb4": nil, "binary": nil,
@@ -99,20 +71,10 @@ func (Dialect) Grammar(env guard.Environment) (guard.Grammar, error) {
 	}
 	g.charset = charsets[client]
 	g.asciiWords = g.charset != nil || client == "binary"
-	return g, nil
-}
-
-func readMode(setting string) (mode, error) {
-	var m mode
-	for name := range strings.SplitSeq(strings.ToLower(setting), ",") {
-		flags, changesReading := readingModes[name]
-		if name != "" && !changesReading && !plainModes[name] {
-			return 0, policy.Refuse(policy.Denied, "guard.setting",
-				"sql_mode %s is not supported; set sql_mode without it", strings.ToUpper(name))
-		}
-		m |= flags
+	if err := g.checkFilters(); err != nil {
+		return nil, err
 	}
-	return m, nil
+	return g, nil
 }
 
 func checkCharset(name string) error {

@@ -84,7 +84,9 @@ func (s *speller) opaque(node ast.ExprNode) *guard.Expr {
 		}
 		return s.other(append(operands, node.ElseClause)...)
 	case *ast.CompareSubqueryExpr:
-		return s.other(node.L, node.R)
+		quantified := s.other(node.L, node.R)
+		quantified.Args[1].Operator = "IN"
+		return quantified
 	case *ast.PatternRegexpExpr:
 		return s.other(node.Expr, node.Pattern)
 	case *ast.IsTruthExpr:
@@ -117,7 +119,9 @@ func (s *speller) other(operands ...ast.ExprNode) *guard.Expr {
 }
 
 func (s *speller) comparison(operator string, operands ...ast.ExprNode) *guard.Expr {
-	return &guard.Expr{Kind: guard.CompareExpr, Operator: operator, Args: s.exprs(operands...)}
+	comparison := &guard.Expr{Kind: guard.CompareExpr, Operator: operator, Args: s.exprs(operands...)}
+	s.markStable(comparison)
+	return comparison
 }
 
 func negated(not bool, operator string) string {

@@ -25,12 +25,12 @@ const (
 	integer uint8 = iota
 	decimal
 	float
+	// bits is a hexadecimal or bit literal.
+	bits
 	text
 	// digits is a string that converts to an integer with no warning.
 	digits
 	national
-	// bits is a hexadecimal or bit literal.
-	bits
 )
 
 // exactDigits is how many digits always fit a signed 64-bit integer.
@@ -52,7 +52,9 @@ func (g *grammar) Lex(src *guard.Source) (int, error) {
 	l := lexer{grammar: g, src: src, text: src.Text, named: -1}
 	at := 0
 	for at < len(l.text) && l.text[at] != ';' && l.err == nil {
-		at = l.next(at)
+		if at = l.next(at); len(src.Tokens) > guard.MaxTokens {
+			return len(l.text), nil
+		}
 	}
 	if l.executable {
 		l.fail(at, "an executable comment is not closed; end it with */ before any semicolon")
@@ -161,7 +163,7 @@ func (l *lexer) number(at int) (end int, kind guard.TokenKind, class uint8) {
 		if end == at+2 || isWordByte(l.peek(end)) {
 			return at, 0, 0
 		}
-		return end, guard.String, bits
+		return end, guard.Number, bits
 	}
 	end = l.skip(at, isDigit)
 	fraction := l.peek(end) == '.'
@@ -194,7 +196,7 @@ func (l *lexer) bitString(at int) int {
 	if l.peek(end) != '\'' {
 		return l.fail(at, "a hexadecimal or bit literal holds a wrong digit, or is not closed")
 	}
-	return l.emit(at, end+1, guard.String, bits)
+	return l.emit(at, end+1, guard.Number, bits)
 }
 
 // quoted returns the end of the quotation that opens at a byte.

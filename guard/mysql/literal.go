@@ -10,7 +10,7 @@ import (
 func (g *grammar) Value(src *guard.Source, token int) string {
 	raw, t := src.Raw(token), src.Tokens[token]
 	switch {
-	case t.Kind != guard.String, t.Class == bits:
+	case t.Kind != guard.String:
 		return raw
 	case t.Class == national:
 		raw = raw[1:]

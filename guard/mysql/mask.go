@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -8,12 +9,20 @@ import (
 	"github.com/sluice/sluice/policy/schema"
 )
 
-// redactions are what the redact mask gives, by class.
+// redactions are what the redact mask gives, by class. It gives NULL for the others.
 var redactions = map[schema.Class]string{
 	schema.Text: "'***'", schema.Enum: "'***'", schema.Binary: "_binary'***'",
 	schema.Integer: "0", schema.Decimal: "0", schema.Float: "0", schema.Boolean: "0",
 	schema.Date: "DATE '1970-01-01'", schema.Time: "TIME '00:00:00'", schema.Timestamp: "TIMESTAMP '1970-01-01 00:00:00'",
-	schema.UUID: "CAST('00000000-0000-0000-0000-000000000000' AS UUID)", schema.JSON: `CAST('"***"' AS JSON)`,
+	schema.UUID: "CAST('00000000-0000-0000-0000-000000000000' AS UUID)",
+}
+
+// partials keep an address's first letter and domain, the last four characters of other long text, or a year.
+var partials = map[schema.Class]string{
+	schema.Text: "IF(%[1]s LIKE '_%%@%%', CONCAT(LEFT(%[1]s, 1), '***@', SUBSTRING_INDEX(%[1]s, '@', -1)), " +
+		"CONCAT('***', RIGHT(%[1]s, IF(CHAR_LENGTH(%[1]s) > 8, 4, 0))))",
+	schema.Date:      "MAKEDATE(YEAR(%s), 1)",
+	schema.Timestamp: "TIMESTAMP(MAKEDATE(YEAR(%s), 1))",
 }
 
 // longestMessage is the size of the server's errors and warnings.
@@ -28,9 +37,9 @@ func (g *grammar) Mask(column *schema.Column, mask policy.Mask, key string) (str
 	case mask == policy.Null:
 		value = "NULL"
 	case mask == policy.Redact:
-		value = redactions[column.Class]
-	case mask == policy.Partial && column.Class == schema.Text:
-		value = fmt.Sprintf("CONCAT('***', RIGHT(%s, IF(CHAR_LENGTH(%[1]s) >= 8, 4, 0)))", name)
+		value = cmp.Or(redactions[column.Class], "NULL")
+	case mask == policy.Partial && partials[column.Class] != "":
+		value = fmt.Sprintf(partials[column.Class], name)
 	case mask == policy.Hash:
 		value = g.hash(column, key)
 	}
@@ -54,7 +63,7 @@ func (g *grammar) hash(column *schema.Column, key string) string {
 	}
 	// An overflow's error prints the expression that caused it. The padding puts the key past the message's end.
 	secret := fmt.Sprintf("LEFT(_binary'%s', 0), %s", strings.Repeat("-", longestMessage), quoteBytes(key))
-	digest := fmt.Sprintf("LEFT(SHA2(CONCAT(%s, %s), 256), 32)", secret, value)
+	digest := fmt.Sprintf("LEFT(SHA2(CONCAT(%s, %s), 256), 16)", secret, value)
 	switch column.Class {
 	case schema.Text:
 		return digest

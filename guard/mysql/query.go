@@ -1,6 +1,8 @@
 package mysql
 
 import (
+	"cmp"
+	"slices"
 	"strconv"
 
 	"github.com/pingcap/tidb/pkg/parser/ast"
@@ -96,7 +98,7 @@ func (s *speller) values(query *guard.Select, rows []*ast.RowExpr) {
 	for i, value := range s.exprs(rows[0].Values...) {
 		output := guard.Output{Expr: value, Name: "column_" + strconv.Itoa(i)}
 		if s.server.MariaDB {
-			output.Name = value.Value
+			output.Name = cmp.Or(value.Value, unnamed)
 		}
 		query.Outputs = append(query.Outputs, output)
 	}
@@ -104,6 +106,9 @@ func (s *speller) values(query *guard.Select, rows []*ast.RowExpr) {
 		query.Others = append(query.Others, s.exprs(row.Values...)...)
 	}
 }
+
+// unnamed stands for the name of a column that no reference can name.
+const unnamed = "\x00"
 
 // outputEnds are the tokens that can follow an entry of a select list.
 var outputEnds = wordsOf(", ) from into where having order limit union except intersect fetch")
@@ -121,7 +126,7 @@ func (s *speller) output(field *ast.SelectField) guard.Output {
 	switch {
 	case field.AsName.O != "", output.Expr.Kind == guard.ColumnExpr:
 	case output.Expr.Kind == guard.ConstantExpr:
-		output.Name = output.Expr.Value
+		output.Name = cmp.Or(output.Expr.Value, unnamed)
 	default:
 		from := s.place(field.Offset)
 		to := from
@@ -130,6 +135,11 @@ func (s *speller) output(field *ast.SelectField) guard.Output {
 		}
 		output.Label = s.span(from, to)
 		output.Name = label(s.src.Slice(output.Label))
+		partsDashes := func(t guard.Token) bool { return t.Start == t.End }
+		if slices.ContainsFunc(s.src.Tokens[output.Label.From:output.Label.To], partsDashes) {
+			// The space between them would show in the name. An edit makes the guard keep it.
+			s.insert(to, " ")
+		}
 	}
 	return output
 }

@@ -140,7 +140,7 @@ func (s *speller) spell(i int) int {
 
 func (s *speller) literal(i int) int {
 	switch t := s.tokens[i]; {
-	case t.Kind == guard.Number, t.Class == bits:
+	case t.Kind == guard.Number:
 		return s.mark("", i, "")
 	case !s.token(i + 1).isText():
 		return s.mark("'", i, "'")
@@ -214,7 +214,7 @@ func (s *speller) phrase(i int) int {
 		return i + 2
 	case word == "not" && !s.operand && s.mode&highNotPrecedence != 0:
 		return s.write("!", false, i+1)
-	case word[0] == '_' && next.Kind == guard.String && !s.operand:
+	case word[0] == '_' && (next.Kind == guard.String || next.Literal() && next.Class == bits) && !s.operand:
 		// A character set's introducer.
 		return s.write("~0", true, s.afterStrings(i+2))
 	case temporalTypes[word] && next.isText() && !s.operand:
