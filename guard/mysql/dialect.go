@@ -112,7 +112,11 @@ func label(text string) string {
 
 func (g *grammar) Fold(kind guard.NameKind, name string) string {
 	exact := kind == guard.TableName || kind == guard.CTEName && !g.server.MariaDB
-	if exact && !g.server.FoldsTableNames && !isInformationSchema(name) {
+	if exact && !g.server.FoldsTableNames && (kind == guard.CTEName || !isInformationSchema(name)) {
+		return name
+	}
+	if kind == guard.CTEName && !isASCII(name) {
+		// The server folds fewer letters than Go, and takes a name that is no CTE's for a table's.
 		return name
 	}
 	return strings.ToLower(name)

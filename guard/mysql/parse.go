@@ -75,6 +75,7 @@ func (s *speller) parse() *guard.Select {
 		return nil
 	}
 	query := s.selectOf(statement)
+	s.renameCTEs()
 	if missed := slices.Index(s.unread, true); missed >= 0 {
 		s.unreadable(s.from + missed)
 	}

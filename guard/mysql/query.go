@@ -48,9 +48,12 @@ func (s *speller) withOf(with *ast.WithClause) *guard.Select {
 	query := &guard.Select{}
 	if with != nil {
 		query.Recursive = with.IsRecursive
+		s.withs++
 		for _, member := range with.CTEs {
+			name, place, _ := s.qualified(member.Name)
+			s.ctes = append(s.ctes, place)
 			query.With = append(query.With, &guard.CTE{
-				Name: s.nameOf(member.Name), Columns: s.namesOf(member.ColNameList), Select: s.selectOf(member.Query),
+				Name: name[0], Columns: s.namesOf(member.ColNameList), Select: s.selectOf(member.Query),
 			})
 		}
 	}
@@ -78,6 +81,7 @@ func (s *speller) block(node *ast.SelectStmt) *guard.Select {
 		for _, field := range node.Fields.Fields {
 			query.Outputs = append(query.Outputs, s.output(field))
 		}
+		s.keepSpelling(query, node.Fields.Fields)
 	}
 	query.Where = s.expr(node.Where)
 	if node.GroupBy != nil {
@@ -129,10 +133,7 @@ func (s *speller) output(field *ast.SelectField) guard.Output {
 		output.Name = cmp.Or(output.Expr.Value, unnamed)
 	default:
 		from := s.place(field.Offset)
-		to := from
-		for to < s.to && !s.endsOutput(to) {
-			to = s.after(to)
-		}
+		to := s.outputEnd(from)
 		output.Label = s.span(from, to)
 		output.Name = label(s.src.Slice(output.Label))
 		partsDashes := func(t guard.Token) bool { return t.Start == t.End }
@@ -142,6 +143,13 @@ func (s *speller) output(field *ast.SelectField) guard.Output {
 		}
 	}
 	return output
+}
+
+func (s *speller) outputEnd(i int) int {
+	for i < s.to && !s.endsOutput(i) {
+		i = s.after(i)
+	}
+	return i
 }
 
 func (s *speller) endsOutput(i int) bool {
@@ -187,6 +195,9 @@ func (s *speller) join(node *ast.Join) *guard.From {
 func (s *speller) table(node *ast.TableName, alias ast.CIStr) *guard.From {
 	name, from, end := s.qualified(node.Schema, node.Name)
 	table := &guard.From{Name: name, NameSpan: s.span(from, end)}
+	if len(name) == 1 {
+		s.bareTables = append(s.bareTables, table)
+	}
 	if s.word(end) == "partition" {
 		end = s.after(end + 1)
 	}

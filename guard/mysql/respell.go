@@ -57,6 +57,11 @@ type speller struct {
 	// into is the INTO clause, and hinted says that there is an index hint.
 	into   struct{ from, to int }
 	hinted bool
+	// withs counts the WITH clauses, ctes holds the places of their members'
+	// names, and bareTables are the FROM entries that may be those.
+	withs      int
+	ctes       []int
+	bareTables []*guard.From
 }
 
 // frame is one level of parentheses.

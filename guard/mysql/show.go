@@ -148,11 +148,7 @@ func (r *reader) namedTable(withDatabase bool) *schema.Table {
 		name = []string{r.name(), name[len(name)-1]}
 	}
 	r.tree.Named = append(r.tree.Named, &guard.From{Name: name, NameSpan: span, Span: span})
-	full := schema.Name{Schema: r.database, Name: name[len(name)-1]}
-	if len(name) > 1 {
-		full.Schema = name[0]
-	}
-	table := r.env.Catalog.Table(full)
+	table := r.catalogTable(name)
 	if table != nil && table.System {
 		_, err := r.System(table)
 		r.fail(err)

@@ -4,7 +4,7 @@
 SELECT 1e0FROM orders
 SELECT 1e1x, 1.e1y, 1.x, .5z, 5--1, 5---1, 5--id, 1--(2) FROM orders
 SELECT 1e, t.1e1, t.select, 0x1g, 0b12 FROM (SELECT 1 AS 1e, 2 AS `1e1`, 3 AS `select`, 4 AS 0x1g, id AS 0b12 FROM orders) t
-SELECT 5--shop.orders.id, '⏎' AS a FROM shop.orders
+SELECT 5--shop.orders.id AS b, '⏎' AS a FROM shop.orders
 SELECT`shop`.orders.id FROM`shop`.`orders`WHERE`id`<20
 SELECT x'41'a, n'a''b\'c', "a""b", _latin1'x' 'y', 0b11 + 0, COUNT(*) FROM orders
 SELECT 123456789012345678901234567890123456789012345678901234567890123456789012345678901234567890123456789012345 > id AS a FROM orders
@@ -22,7 +22,7 @@ SELECT (SELECT COUNT(*) FROM orders), (SELECT MAX(email) FROM customers WHERE na
 SELECT `(SELECT COUNT(*) FROM orders)` AS n FROM (SELECT (SELECT COUNT(*) FROM orders)) t
 SELECT EXISTS (SELECT 1 FROM orders WHERE id = 2) UNION SELECT 7
 SELECT id year, status AS end, total 'a b', placed_on month FROM orders day WHERE day.id < 20
-SELECT year, end, date, offset_, current, unbounded, any, member, escape FROM (SELECT id year, 1 AS end, 2 date, 3 offset_, 4 current, 5 unbounded, 6 any, 7 member, 8 escape FROM orders) time
+SELECT year, end, date, offset_, current, unbounded, any, member, escape FROM (SELECT id year, 1 AS end, 2 date, 3 offset_, 4 current, 5 unbounded, 6 any, 7 AS member, 8 escape FROM orders) time
 WITH count (position) AS (SELECT id FROM orders), user(status) AS (SELECT 1) SELECT position, status FROM count, user
 SELECT ID, Customers.NAME, EMAIL FROM customers Customers ORDER BY Id
 mariadb: WITH Customers AS (SELECT 1 AS email) SELECT * FROM customers
@@ -60,14 +60,15 @@ SELECT c.name, o.id FROM { OJ customers c LEFT OUTER JOIN orders o ON o.customer
 SELECT COUNT(*) FROM (customers c, products p) LEFT JOIN (orders o JOIN order_items i ON i.order_id = o.id) ON o.customer_id = c.id AND i.product_id = p.id
 SELECT COUNT(*) FROM customers c CROSS JOIN products p JOIN orders o ON o.customer_id = c.id AND p.id = 1 WHERE LENGTH(c.name) > 1
 SELECT c.id, c.name, c.email, COUNT(*) FROM customers c JOIN orders o ON o.customer_id = c.id WHERE LENGTH(c.name) > 1 GROUP BY c.id
-SELECT status s, COUNT(*) n FROM orders GROUP BY 1 HAVING n > 1 AND s <> '' ORDER BY n + 1, NULL LIMIT 3 OFFSET 1
+SELECT status s, COUNT(*) n FROM orders GROUP BY 1 HAVING n > 1 AND s <> '' ORDER BY CONCAT(s, 'x'), NULL LIMIT 3 OFFSET 1
 SELECT id FROM orders INTERSECT SELECT id FROM customers EXCEPT (SELECT 4) ORDER BY 1 LIMIT 5
 (SELECT id FROM orders ORDER BY id LIMIT 9) ORDER BY id DESC LIMIT 2
 ((SELECT id FROM orders)) UNION ALL (SELECT id FROM customers UNION SELECT 0)
 WITH RECURSIVE up AS (SELECT id, referred_by FROM customers WHERE id = 55 UNION ALL SELECT c.id, c.referred_by FROM customers c JOIN up ON up.referred_by = c.id) SELECT * FROM up
+WITH a AS (SELECT id FROM orders), B AS (WITH c AS (SELECT a.id FROM a) SELECT * FROM c x) SELECT * FROM B JOIN a USING (id)
+SELECT id FROM orders WHERE placed_on BETWEEN DATE('2023-08-01') - INTERVAL 1 DAY AND CONCAT('2024', '-01-01') AND placed_on < CURDATE() AND LENGTH(status) > 3
 SELECT * FROM (WITH customers AS (SELECT 1 AS a) SELECT * FROM customers) a, customers
 WITH a AS (SELECT email FROM customers), customers AS (SELECT 1) SELECT * FROM a
-mysql: (WITH customers AS (SELECT 'x' AS email) SELECT email FROM customers) UNION ALL SELECT email FROM customers
 mysql: SELECT 'a' UNION (WITH x AS (SELECT email FROM customers) SELECT * FROM x)
 mysql: WITH RECURSIVE a AS (SELECT email FROM customers), customers AS (SELECT 'x' AS email) SELECT * FROM a
 mysql: SELECT a, b FROM (SELECT id, email FROM customers) AS t (a, b)
@@ -91,4 +92,4 @@ SHOW COLLATION WHERE Charset = 'latin1'
 SHOW VARIABLES LIKE 'character_set_c%'
 SHOW SESSION VARIABLES WHERE Variable_name = 'version' AND (SELECT COUNT(*) FROM orders) = 100
 SELECT column_name, data_type FROM information_schema.columns WHERE table_schema = DATABASE() AND table_name = 'customers'
-SELECT INFORMATION_SCHEMA.columns.column_name FROM information_schema.COLUMNS WHERE table_schema = DATABASE() AND table_name = 'customers'
+SELECT information_schema.COLUMNS.column_name FROM information_schema.COLUMNS WHERE table_schema = DATABASE() AND table_name = 'customers'

@@ -53,6 +53,7 @@ WITH customers AS (SELECT 'x' AS email), a AS (SELECT * FROM (WITH b AS (SELECT 
 WITH customers AS (SELECT 'x' AS email) SELECT * FROM (WITH a AS (SELECT * FROM (WITH b AS (SELECT email FROM customers) SELECT * FROM b) c) SELECT * FROM a) d
 WITH cuſtomers AS (SELECT 'x' AS email) SELECT email FROM customers
 WITH customérs AS (SELECT 'x' AS email) SELECT email FROM customers
+mysql: (WITH customers AS (SELECT 'x' AS email) SELECT email FROM customers) UNION ALL SELECT email FROM customers
 
 # Plans
 EXPLAIN SELECT p.id FROM customers c JOIN products p ON p.sku > c.name WHERE c.id = 2
