@@ -40,8 +40,7 @@ func TestClientStatements(t *testing.T) {
 // TestGoldQueries runs Chinook's gold queries with every table behind a filter that hides nothing.
 func TestGoldQueries(t *testing.T) {
 	chinook := filepath.Join(folder(t, "SLUICE_DATASETS"), "chinook")
-	_, script, _ := strings.Cut(string(must(os.ReadFile(filepath.Join(chinook, "mysql.sql")))(t)), "USE `Chinook`;")
-	database := server(t).NewDatabase(t, script)
+	database := server(t).NewDatabase(t, string(must(os.ReadFile(filepath.Join(chinook, "mysql.sql")))(t)))
 	rules := policy.Rules{Allow: []string{"*"}, Tables: map[string]policy.TableRules{}}
 	for _, table := range bind(t, database.URL, policy.Rules{Allow: rules.Allow}).Visible().Tables {
 		rules.Tables[table.Name.Name] = policy.TableRules{Filter: table.Columns[0].Name + " >= 0"}

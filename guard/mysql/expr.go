@@ -242,7 +242,8 @@ func (s *speller) function(node *ast.FuncCallExpr) *guard.Expr {
 	case len(name) > 1:
 	case s.stored(from):
 		call.Name = []string{s.database, name[0]}
-	case word == "match", len(call.Args) == 0 && s.replaceFact(word, from, s.after(to)):
+	case word == "match", word == "rollup" && s.word(from-1) == "by" && s.word(from-2) == "group" && !s.server.MariaDB,
+		len(call.Args) == 0 && s.replaceFact(word, from, s.after(to)):
 		call.Kind, call.Name = guard.OtherExpr, nil
 	case word == "last_insert_id" && len(call.Args) > 0:
 		s.refuseWrite(from, "LAST_INSERT_ID with an argument")

@@ -97,7 +97,7 @@ func (r *reader) list(l listing) {
 			outputs = append(outputs, cmp.Or(restriction.Columns[column], quoteName(column))+" AS "+quoteName(l.columns[i+1]))
 		}
 	}
-	query := fmt.Sprintf("SELECT %s FROM %s.%s WHERE %s AND %s ORDER BY %s",
+	query := fmt.Sprintf("SELECT %s FROM %s.%s WHERE %s AND (%s) ORDER BY %s",
 		strings.Join(outputs, ", "), informationSchema, l.view, l.where, cmp.Or(restriction.Where, "TRUE"), l.order)
 	end := r.at
 	if r.where() {

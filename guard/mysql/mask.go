@@ -12,7 +12,7 @@ import (
 // redactions are what the redact mask gives, by class. It gives NULL for the others.
 var redactions = map[schema.Class]string{
 	schema.Text: "'***'", schema.Enum: "'***'", schema.Binary: "_binary'***'",
-	schema.Integer: "0", schema.Decimal: "0", schema.Float: "0", schema.Boolean: "0",
+	schema.Integer: "0", schema.Float: "0", schema.Boolean: "0",
 	schema.Date: "DATE '1970-01-01'", schema.Time: "TIME '00:00:00'", schema.Timestamp: "TIMESTAMP '1970-01-01 00:00:00'",
 	schema.UUID: "CAST('00000000-0000-0000-0000-000000000000' AS UUID)",
 }
@@ -36,6 +36,9 @@ func (g *grammar) Mask(column *schema.Column, mask policy.Mask, key string) (str
 	switch {
 	case mask == policy.Null:
 		value = "NULL"
+	case mask == policy.Redact && column.Class == schema.Decimal:
+		digits, _, _ := strings.Cut(column.Type, " ")
+		value = "CAST(0 AS " + digits + ")"
 	case mask == policy.Redact:
 		value = cmp.Or(redactions[column.Class], "NULL")
 	case mask == policy.Partial && partials[column.Class] != "":
@@ -66,7 +69,8 @@ func (g *grammar) hash(column *schema.Column, key string) string {
 	digest := fmt.Sprintf("LEFT(SHA2(CONCAT(%s, %s), 256), 16)", secret, value)
 	switch column.Class {
 	case schema.Text:
-		return digest
+		// ASCII converts to any character set that the column may have.
+		return "CONVERT(" + digest + " USING ascii)"
 	case schema.Binary:
 		return "UNHEX(" + digest + ")"
 	case schema.Integer:

@@ -48,14 +48,19 @@ func TestMetadata(t *testing.T) {
 			if !table.System {
 				continue
 			}
-			got := s.run("SELECT * FROM " + table.Name.String())
+			text := "SELECT * FROM " + table.Name.String()
+			got := s.run(text)
 			if policy.CauseOf(got.err) == policy.Denied {
+				continue
+			}
+			want := plain.run(text)
+			if want.err != nil {
 				continue
 			}
 			if open++; got.err != nil || strings.Contains(fmt.Sprint(got.Rows), "98765") {
 				t.Errorf("%s: %v %v", table.Name, got.err, got.Rows)
 			}
-			expectEqual(t, plain.run("SELECT * FROM "+table.Name.String()+" LIMIT 0").Columns, got.Columns)
+			expectEqual(t, want.Columns, got.Columns)
 		}
 		if open < 20 {
 			t.Errorf("only %d views are open", open)
@@ -78,7 +83,7 @@ func TestMetadata(t *testing.T) {
 			}
 			expectEqual(t, want.Columns, got.Columns)
 			var visible []string
-			withheld := regexp.MustCompile(`^canary|^pins$|performance_schema|^note$`)
+			withheld := regexp.MustCompile(`^canary|^pins$|performance_schema|^note$|^sys$`)
 			for _, row := range want.Rows {
 				hiddenKey := len(row) > 2 && strings.HasSuffix(row[2], "_pin")
 				if !withheld.MatchString(row[0]) && !hiddenKey {
@@ -110,6 +115,46 @@ func TestMetadata(t *testing.T) {
 			WHERE MATCH (plain.note) AGAINST ('+none' IN BOOLEAN MODE) > 0`
 		expectSame(t, plain.run(text), s.run(text))
 	})
+}
+
+// TestViewsAreUnderstood has the server print each query as a view's definition, in its own spelling.
+func TestViewsAreUnderstood(t *testing.T) {
+	database := server(t).NewDatabase(t)
+	admin := server(t).DB(t, database.Name)
+	for _, table := range []string{"products", "customers", "orders", "order_items"} {
+		must(admin.ExecContext(t.Context(), "CREATE TABLE "+table+" LIKE shop."+table))(t)
+	}
+	for i, text := range statements(t, "same.sql") {
+		if !strings.Contains(text, "shop") && !strings.Contains(text, ";") {
+			// Not every statement can be a view.
+			_, _ = admin.ExecContext(t.Context(), fmt.Sprintf("CREATE VIEW v%d AS %s", i, text))
+		}
+	}
+	views := 0
+	for _, view := range bind(t, database.URL, policy.Rules{Allow: []string{"*"}}).Catalog.Tables {
+		if view.System || !view.IsView() {
+			continue
+		}
+		if views++; view.Opaque || len(view.Calls) > 0 {
+			t.Errorf("%v in %s", view.Calls, view.Definition)
+		}
+	}
+	if views < 40 {
+		t.Errorf("only %d views", views)
+	}
+}
+
+// TestCatalogLookupsStayCheap checks that the guard's conditions leave MariaDB
+// opening one table, and MySQL using an index.
+func TestCatalogLookupsStayCheap(t *testing.T) {
+	for _, view := range []string{"tables", "columns", "statistics", "key_column_usage"} {
+		text := "SELECT * FROM information_schema." + view + " WHERE table_schema = DATABASE() AND table_name = 'orders'"
+		s := guarded(t, shop(t))
+		plan := fmt.Sprint(s.send("EXPLAIN FORMAT=TRADITIONAL " + must(s.checker.Check(text))(t).SQL()))
+		if !strings.Contains(plan, "Scanned 0 databases") && !strings.Contains(plan, "const,const") {
+			t.Errorf("%s: %s", view, plan)
+		}
+	}
 }
 
 func firstColumn(r result) []string {

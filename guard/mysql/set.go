@@ -165,15 +165,16 @@ func (r *reader) assigned(t target) guard.Assignment {
 	switch value := r.token(from); {
 	case to == from+1 && value.isName() && !strings.HasPrefix(t.name, "@"):
 		// A system variable takes a bare name as a string.
-		r.at = to
 		unset := value.word == "default" || value.word == "null"
-		assignment.Value, assignment.Constant = r.nameAt(from), !unset || isIsolation(t.name)
-		assignment.Reset = attribute && unset
-		return assignment
+		if assignment.Reset = attribute && unset; !unset || isIsolation(t.name) {
+			assignment.Value, assignment.Constant = r.nameAt(from), true
+		}
 	case to == from+1 && value.Literal() && value.Class != bits:
 		assignment.Value, assignment.Constant = r.value(from), true
 	case to == from+2 && value.word == "-" && r.tokens[from+1].Kind == guard.Number:
 		assignment.Value, assignment.Constant = "-"+r.value(from+1), true
+	case attribute:
+		r.unsupported(from, "an expression for an attribute", "give it a string or a number")
 	default:
 		r.expression(to)
 		separator := ", "

@@ -14,6 +14,8 @@ import (
 // publicStatus are the status variables that count nobody's rows.
 const publicStatus = `Variable_name REGEXP '^(Ssl_|Uptime|Threads_|Compression|wsrep_(ready|local_state))'`
 
+var publicVariable = "Variable_name NOT IN ('" + strings.Join(slices.Sorted(maps.Keys(secretVariables)), "', '") + "')"
+
 // show reads what follows SHOW.
 func (r *reader) show() {
 	r.tree.Verdict.Kind = guard.Show
@@ -36,8 +38,7 @@ func (r *reader) show() {
 		r.accept("if not exists")
 		r.existingDatabase()
 	case r.accept("global variables", "session variables", "local variables", "variables"):
-		secrets := strings.Join(slices.Sorted(maps.Keys(secretVariables)), "', '")
-		r.filter("Variable_name", "Variable_name NOT IN ('"+secrets+"')")
+		r.filter("Variable_name", publicVariable)
 	case r.accept("global status", "session status", "local status", "status"):
 		r.filter("Variable_name", publicStatus)
 	case r.accept("character set", "char set", "charset", "collation"):

@@ -46,6 +46,8 @@ func (r *reader) statement() {
 		r.set()
 	case r.accept("explain", "describe", "desc"):
 		r.explain(false)
+	case r.accept("analyze table"):
+		r.refuseWrite(r.at-2, "ANALYZE TABLE")
 	case r.accept("analyze"):
 		r.explain(true)
 	case r.accept("do"):
@@ -101,7 +103,7 @@ func (r *reader) explain(runs bool) {
 	case first == "for", first == "into":
 		r.refuse(r.at, policy.Denied, "guard.statement",
 			"EXPLAIN %s is refused; explain a query of your own", strings.ToUpper(first))
-	case runs && !queryStarts[first], r.word(r.at-1) == "analyze" && r.at == 1 && first == "table":
+	case runs && !queryStarts[first]:
 		r.refuseWrite(r.at, "ANALYZE of anything but a query")
 	case queryStarts[first]:
 		r.query()

@@ -18,9 +18,9 @@ var serverViews = wordsOf(`
 	character_sets collations collation_character_set_applicability engines keywords plugins sql_functions
 	spatial_ref_sys st_spatial_reference_systems st_units_of_measure`)
 
-// emptyViews are read by common tools, and show stored code, files or the upstream login's grants.
+// emptyViews are read by common tools, and show stored code, files, histograms or the upstream login's grants.
 var emptyViews = wordsOf(`
-	administrable_role_authorizations applicable_roles enabled_roles events files tablespaces triggers
+	administrable_role_authorizations applicable_roles column_statistics enabled_roles events files tablespaces triggers
 	role_column_grants role_routine_grants role_table_grants view_routine_usage view_table_usage`)
 
 // dataColumns are the columns of information_schema that tell of a table's rows
@@ -37,8 +37,11 @@ func (g *grammar) System(table *schema.Table) (guard.Restriction, error) {
 		if serverViews[view] {
 			return guard.Restriction{}, nil
 		}
+		if emptyViews[view] {
+			return guard.Restriction{Where: "FALSE", Fence: true}, nil
+		}
 		if where := g.visibleRows(view); where != "" {
-			return guard.Restriction{Where: "(" + where + ")", Columns: g.withheldColumns(table)}, nil
+			return guard.Restriction{Where: where, Columns: g.withheldColumns(table)}, nil
 		}
 	}
 	refusal := policy.Refuse(policy.Denied, "guard.table",
@@ -49,6 +52,7 @@ func (g *grammar) System(table *schema.Table) (guard.Restriction, error) {
 
 // visibleRows returns the condition on a view's rows, or nothing if the view is closed.
 func (g *grammar) visibleRows(view string) string {
+	constraint := func() string { return g.visibleKey("TABLE_SCHEMA", "TABLE_NAME", "CONSTRAINT_NAME") }
 	switch view {
 	case "schemata", "schemata_extensions":
 		return g.visibleDatabase("SCHEMA_NAME")
@@ -61,24 +65,24 @@ func (g *grammar) visibleRows(view string) string {
 	case "columns", "columns_extensions", "column_privileges", "st_geometry_columns":
 		return g.visibleColumn("")
 	case "statistics":
-		return g.visibleColumn("") + " AND " + g.visibleKey("INDEX_NAME")
+		return g.visibleColumn("") + " AND " + g.visibleKey("TABLE_SCHEMA", "TABLE_NAME", "INDEX_NAME")
 	case "table_constraints":
-		return g.visibleTable("TABLE_SCHEMA", "TABLE_NAME") + " AND " + g.visibleKey("CONSTRAINT_NAME")
+		return g.visibleTable("TABLE_SCHEMA", "TABLE_NAME") + " AND " + constraint()
 	case "key_column_usage":
-		return g.visibleColumn("") + " AND " + g.visibleKey("CONSTRAINT_NAME") +
+		return g.visibleColumn("") + " AND " + constraint() +
 			" AND (REFERENCED_TABLE_NAME IS NULL OR " + g.visibleColumn("REFERENCED_") + ")"
 	case "referential_constraints":
 		return g.visibleTable("CONSTRAINT_SCHEMA", "TABLE_NAME") + " AND " +
-			g.visibleTable("UNIQUE_CONSTRAINT_SCHEMA", "REFERENCED_TABLE_NAME")
+			g.visibleTable("UNIQUE_CONSTRAINT_SCHEMA", "REFERENCED_TABLE_NAME") + " AND " +
+			g.visibleKey("UNIQUE_CONSTRAINT_SCHEMA", "REFERENCED_TABLE_NAME", "UNIQUE_CONSTRAINT_NAME")
 	case "check_constraints":
 		return g.visibleCheck()
+	case "global_variables", "session_variables", "system_variables":
+		return publicVariable
 	case "routines":
 		return g.allowedRoutine("ROUTINE_SCHEMA", "ROUTINE_NAME")
 	case "parameters":
 		return g.allowedRoutine("SPECIFIC_SCHEMA", "SPECIFIC_NAME")
-	}
-	if emptyViews[view] {
-		return "FALSE"
 	}
 	return ""
 }
@@ -95,7 +99,7 @@ func (g *grammar) withheldColumns(view *schema.Table) map[string]string {
 		switch name := strings.ToLower(column.Name); {
 		case name == "routine_definition":
 			columns[column.Name] = "IF(TRUE, NULL, ROUTINE_DEFINITION)"
-		case dataColumns[name] && protected != nil && !emptyViews[strings.ToLower(view.Name.Name)]:
+		case dataColumns[name] && protected != nil:
 			columns[column.Name] = "IF(" + among(protected, "TABLE_SCHEMA", "TABLE_NAME") + ", NULL, " +
 				quoteName(column.Name) + ")"
 		}
@@ -129,7 +133,7 @@ func (g *grammar) databases() []string {
 }
 
 // among returns the condition that some columns spell one of the rows, letter
-// case included. It lists what is open, so that a new table is not.
+// case included.
 func among(rows [][]string, columns ...string) string {
 	if len(rows) == 0 {
 		return "FALSE"
@@ -138,6 +142,9 @@ func among(rows [][]string, columns ...string) string {
 		written := make([]string, len(values))
 		for i, value := range values {
 			written[i] = write(value)
+		}
+		if len(written) == 1 {
+			return written[0]
 		}
 		return "(" + strings.Join(written, ", ") + ")"
 	}
@@ -157,12 +164,32 @@ func (g *grammar) visibleDatabase(column string) string {
 	return among(names, column)
 }
 
+// visibleTable lists the tables that are open, so that a new one is not.
 func (g *grammar) visibleTable(database, name string) string {
-	var names [][]string
+	names := map[string][][]string{}
 	for _, table := range g.tables() {
-		names = append(names, []string{table.Name.Schema, table.Name.Name})
+		names[table.Name.Schema] = append(names[table.Name.Schema], []string{table.Name.Name})
 	}
-	return "(" + database + " = 'information_schema' OR " + among(names, database, name) + ")"
+	var terms []string
+	for _, home := range g.databases() {
+		term := among([][]string{{home}}, database)
+		if !isInformationSchema(home) && !g.opensEveryTable(home) {
+			term += " AND " + among(names[home], name)
+		}
+		terms = append(terms, term)
+	}
+	return "(" + strings.Join(terms, " OR ") + ")"
+}
+
+// opensEveryTable reports whether no table of a database is denied, nor will a new one be.
+func (g *grammar) opensEveryTable(database string) bool {
+	if g.env.Access == nil {
+		return true
+	}
+	rules := g.env.Access.Rules
+	denied := func(table *schema.Table) bool { return table.Name.Schema == database && g.withheld(table).Denied }
+	return database == g.env.Catalog.Database && slices.Contains(rules.Allow, "*") &&
+		len(rules.Deny) == 0 && rules.Filter == "" && !slices.ContainsFunc(g.env.Catalog.Tables, denied)
 }
 
 // visibleColumn tests TABLE_SCHEMA, TABLE_NAME and COLUMN_NAME, each after a prefix.
@@ -190,7 +217,7 @@ func (g *grammar) hiddenColumns(table *schema.Table) []string {
 }
 
 // visibleKey leaves out the indexes over a hidden column, and the constraints named after one.
-func (g *grammar) visibleKey(name string) string {
+func (g *grammar) visibleKey(database, tableName, name string) string {
 	var hidden [][]string
 	for _, table := range g.tables() {
 		keys := g.hiddenColumns(table)
@@ -203,7 +230,7 @@ func (g *grammar) visibleKey(name string) string {
 			hidden = append(hidden, []string{table.Name.Schema, table.Name.Name, key})
 		}
 	}
-	return "NOT (" + among(hidden, "TABLE_SCHEMA", "TABLE_NAME", name) + ")"
+	return "(" + among(hidden, database, tableName, name) + ") IS NOT TRUE"
 }
 
 // visibleCheck leaves out the checks that may name a hidden column. MySQL's view does not name their tables.

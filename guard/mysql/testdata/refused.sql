@@ -11,6 +11,7 @@ write WITH a AS (SELECT 1) UPDATE products SET price = 1
 write EXPLAIN DELETE FROM audit_log
 write EXPLAIN ANALYZE UPDATE products SET price = 1
 write ANALYZE TABLE products
+write SET STATEMENT time_zone = '+00:00' FOR ANALYZE TABLE products
 write HANDLER customers OPEN
 write CHECKSUM TABLE customers
 write XA START 'a'
@@ -32,7 +33,6 @@ denied SELECT * FROM information_schema.OPTIMIZER_TRACE
 denied SELECT * FROM information_schema.innodb_trx
 mariadb: denied SELECT * FROM information_schema.user_variables
 mariadb: denied SELECT * FROM information_schema.session_status
-mysql: denied SELECT * FROM information_schema.column_statistics
 mysql: denied SELECT * FROM performance_schema.processlist
 denied SELECT @@GLOBAL.`report_password`
 denied SHOW PROCESSLIST

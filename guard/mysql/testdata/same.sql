@@ -45,6 +45,7 @@ SELECT j.* FROM orders o, JSON_TABLE(CONCAT('[{"a":', o.id, ',"b":[1,2]}]'), '$[
 mysql: SELECT attrs->'$.weight', attrs->>'$.colour', 10 MEMBER OF (JSON_ARRAY(id)), JSON_VALUE(attrs, '$.x' RETURNING DECIMAL(5, 1) DEFAULT 1 ON EMPTY NULL ON ERROR) FROM products
 mysql: SELECT CAST(TIMESTAMP '2024-01-01 00:00:00' AT TIME ZONE '+00:00' AS DATETIME(2)), CAST(id AS YEAR), ANY_VALUE(id), RANK () OVER () FROM orders WHERE id = 1
 mysql: SELECT status, GROUPING(status), SUM(total) FROM orders GROUP BY status WITH ROLLUP
+mysql: SELECT status, SUM(total) FROM orders GROUP BY ROLLUP (status)
 mariadb: SELECT MEDIAN(total) OVER (), PERCENTILE_DISC(0.5) WITHIN GROUP (ORDER BY total DESC) OVER (PARTITION BY status), CAST(id AS INTEGER), CAST(id AS VARCHAR(4)), NVL(notes, '') FROM orders
 mariadb: SELECT GROUP_CONCAT(id ORDER BY id LIMIT 2), JSON_ARRAYAGG(DISTINCT status ORDER BY status LIMIT 1) FROM orders
 SET @r = 0 ;; SELECT MAX(@r := @r + 1) > 0 AS a FROM orders
