@@ -23,6 +23,8 @@ func (g *grammar) Builtin(name []string) guard.FunctionClass {
 		return guard.Effect
 	case forbidden[function]:
 		return guard.Forbidden
+	case printedInViews[function] && g.env.Access == nil:
+		return guard.Scalar
 	case !everywhere[function] && (!flavour[function] || g.hasRoutine(function)):
 		return guard.NotBuiltin
 	case aggregates[function]:
@@ -76,6 +78,9 @@ var (
 		vec_distance vec_distance_cosine vec_distance_euclidean vec_fromtext vec_totext
 		area asbinary astext aswkb aswkt centroid envelope geomfromtext geomfromwkb glength srid x y
 		st_boundary st_isring st_pointonsurface st_relate`)
+
+	// printedInViews stand for syntax in the definitions that MySQL gives.
+	printedInViews = wordsOf("rollup_group_item rollup_sum_switcher time_zone")
 
 	aggregates = wordsOf(aggregateFunctions, "st_collect")
 

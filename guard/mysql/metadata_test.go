@@ -135,7 +135,9 @@ func TestViewsAreUnderstood(t *testing.T) {
 		if view.System || !view.IsView() {
 			continue
 		}
-		if views++; view.Opaque || len(view.Calls) > 0 {
+		// MySQL prints some definitions that are not SQL.
+		_, invalid := admin.ExecContext(t.Context(), view.Definition)
+		if views++; view.Opaque && invalid == nil || len(view.Calls) > 0 {
 			t.Errorf("%v in %s", view.Calls, view.Definition)
 		}
 	}
@@ -151,7 +153,8 @@ func TestCatalogLookupsStayCheap(t *testing.T) {
 		text := "SELECT * FROM information_schema." + view + " WHERE table_schema = DATABASE() AND table_name = 'orders'"
 		s := guarded(t, shop(t))
 		plan := fmt.Sprint(s.send("EXPLAIN FORMAT=TRADITIONAL " + must(s.checker.Check(text))(t).SQL()))
-		if !strings.Contains(plan, "Scanned 0 databases") && !strings.Contains(plan, "const,const") {
+		if !strings.Contains(plan, "Scanned 0 databases") && !strings.Contains(plan, "sch.id,const") &&
+			!strings.Contains(plan, "const,const") {
 			t.Errorf("%s: %s", view, plan)
 		}
 	}

@@ -245,7 +245,7 @@ func (s *speller) keywordOrName(i int) int {
 		opens && (word == "any" || word == "some") && comparisons[s.word(i-1)],
 		word == "window" && s.match(i+2, "as (") > 0,
 		word == "offset" && s.word(i-2) == "limit":
-		return s.write(word, word == "dual", i+1)
+		return s.write(word, word == "dual" || word == "asc" || word == "desc", i+1)
 	case suffixes[word] && s.operand && !opens:
 		return s.write(s.raw(i), true, i+1)
 	}

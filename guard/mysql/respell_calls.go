@@ -38,6 +38,10 @@ var tailSymbols = wordsOf(", ( ) - +")
 
 // isCall reports whether a word before "(", and not after an operand, is a function.
 func (s *speller) isCall(i int) bool {
+	if s.match(s.after(i+1), "as (") > 0 {
+		// It names a CTE.
+		return false
+	}
 	switch word := s.word(i); word {
 	case "left", "right", "mod":
 		return true
