@@ -11,8 +11,6 @@ import (
 )
 
 const (
-	// replyTokens is a reply's first limit. It leaves a reasoning model room to think.
-	replyTokens = 4096
 	// leastReply is the smallest limit at which a call is worth making.
 	leastReply = 256
 	// warnAt is the share of the daily spend at which answers carry a warning.
@@ -80,7 +78,7 @@ func (m *meter) record(reply Reply) {
 func (m *meter) affordable(price model.Price, input, output int) (int, error) {
 	budget := m.t.config.Budget
 	output = min(output, budget.Tokens-m.spent.InputTokens-m.spent.OutputTokens-input)
-	if output < leastReply {
+	if output < min(leastReply, budget.Reply) {
 		return 0, policy.Refuse(policy.OverLimit, "nlq.tokens",
 			"the question needs more than its %d tokens (model.budget.tokens); ask something simpler, or raise that",
 			budget.Tokens)

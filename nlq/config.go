@@ -61,6 +61,8 @@ type Budget struct {
 	Time    time.Duration `yaml:"time"`
 	Tokens  int           `yaml:"tokens"`
 	Dollars float64       `yaml:"dollars"`
+	// Reply is the tokens of one reply, reasoning included.
+	Reply int `yaml:"reply"`
 }
 
 // TraceConfig says which traces are kept.
@@ -80,6 +82,7 @@ func (c Config) withDefaults() Config {
 	c.Budget.Time = cmp.Or(c.Budget.Time, time.Minute)
 	c.Budget.Tokens = cmp.Or(c.Budget.Tokens, 200_000)
 	c.Budget.Dollars = cmp.Or(c.Budget.Dollars, 0.25)
+	c.Budget.Reply = cmp.Or(c.Budget.Reply, 4096)
 	c.Traces.Count = cmp.Or(c.Traces.Count, 10_000)
 	c.Traces.Age = cmp.Or(c.Traces.Age, 30*24*time.Hour)
 	c.Traces.Prompts = cmp.Or(c.Traces.Prompts, "failures")
@@ -153,7 +156,7 @@ func (c Config) Validate() error {
 		return fmt.Errorf("model.traces.prompts is %q; use failures, always or never", c.Traces.Prompts)
 	case !(c.MinConfidence > 0 && c.MinConfidence <= 1):
 		return errors.New("model.min_confidence must be between 0 and 1")
-	case c.SchemaTokens < 0 || b.Turns < 0 || b.Time < 0 || b.Tokens < 0 || !(b.Dollars > 0):
+	case c.SchemaTokens < 0 || b.Turns < 0 || b.Time < 0 || b.Tokens < 0 || b.Reply < 0 || !(b.Dollars > 0):
 		return errors.New("model.schema_tokens and the settings of model.budget must be above zero")
 	case c.Traces.Count < 0 || c.Traces.Age < 0:
 		return errors.New("model.traces.count and model.traces.age must be above zero")

@@ -29,7 +29,7 @@ func (e errand) run(ctx context.Context, m *meter) (object gjson.Result, text st
 		reply, err := m.call(ctx, e.step, model.Request{
 			Messages:  []model.Message{{Role: model.System, Content: e.system}, {Role: model.User, Content: e.user}},
 			Schema:    e.schema,
-			MaxTokens: replyTokens,
+			MaxTokens: m.t.config.Budget.Reply,
 		})
 		if !reply.CutOff && reply.Window == 0 {
 			text = reply.Content

@@ -94,7 +94,7 @@ func (j *job) generate(ctx context.Context) error {
 		return err
 	}
 	err := j.t.timed(ctx, func(ctx context.Context) error {
-		j.schemaTokens, j.maxTokens = j.t.config.SchemaTokens, replyTokens
+		j.schemaTokens, j.maxTokens = j.t.config.SchemaTokens, j.t.config.Budget.Reply
 		if fits, ok := j.t.windows.Load(j.q.Database); ok {
 			j.schemaTokens, _ = fits.(int)
 		}
@@ -185,10 +185,10 @@ func (j *job) shrink(ctx context.Context, sent, window int) error {
 
 // allowMore gives a model that ran out of tokens one more try, with more.
 func (j *job) allowMore() error {
-	if j.maxTokens > replyTokens {
+	if j.maxTokens > j.t.config.Budget.Reply {
 		return policy.Refuse(policy.ModelFailed, "nlq.cut_off",
 			"the model reached its output limit twice without finishing an answer; "+
-				"ask something simpler, or use a model that reasons less")
+				"ask something simpler, or raise model.budget.reply")
 	}
 	j.maxTokens *= 4
 	return nil

@@ -61,16 +61,15 @@ func typing() bool { return term.IsTerminal(int(os.Stdin.Fd())) }
 
 // questionFlags are shared by the commands about questions.
 type questionFlags struct {
-	config, url, user, database string
-	json                        bool
+	config              *string
+	url, user, database string
+	json                bool
 }
-
-const defaultQuestionConfig = "sluice.yaml"
 
 // add leaves out --user where it has no help.
 func (f *questionFlags) add(cmd *cobra.Command, userHelp string) {
 	flags := cmd.PersistentFlags()
-	flags.StringVar(&f.config, "config", defaultQuestionConfig, "the configuration `file`")
+	f.config = configFlag(cmd)
 	flags.StringVar(&f.url, "url", "", "one database's `URL`, in place of a configuration")
 	flags.StringVar(&f.database, "database", "", "the database's `name`, if there are several")
 	flags.BoolVar(&f.json, "json", false, "print JSON")
@@ -84,14 +83,14 @@ func (f *questionFlags) load() (*config.File, error) {
 	if f.url != "" {
 		return config.FromURL(f.url, "")
 	}
-	return config.Load(f.config)
+	return config.Load(*f.config)
 }
 
 // withTranslator runs work on the store and the knowledge files, with no database
 // open. Without a configuration it uses the store that "serve URL" uses.
 func (f *questionFlags) withTranslator(work func(*nlq.Translator) error) error {
 	options := nlq.Options{Knowledge: map[string]string{}}
-	if _, err := os.Stat(f.config); f.config != defaultQuestionConfig || !errors.Is(err, fs.ErrNotExist) {
+	if _, err := os.Stat(*f.config); *f.config != defaultConfig || !errors.Is(err, fs.ErrNotExist) {
 		file, err := f.load()
 		if err != nil {
 			return err
