@@ -8,6 +8,7 @@ import (
 	"github.com/sluice/sluice/internal/config"
 	"github.com/sluice/sluice/internal/service"
 	"github.com/sluice/sluice/proxy"
+	"github.com/sluice/sluice/proxy/postgres"
 )
 
 const defaultConfig = "sluice.yaml"
@@ -19,7 +20,7 @@ func configFlag(cmd *cobra.Command) *string {
 
 func serviceOptions() service.Options {
 	return service.Options{
-		Protocols: []service.Protocol{},
+		Protocols: []service.Protocol{{Engine: postgres.Engine{}, Serve: postgres.Serve}},
 		Version:   version(),
 	}
 }

@@ -34,7 +34,8 @@ func load(ctx context.Context, server *localdb.Server, today time.Time) (url str
 		scripts = append(scripts, table.insert(engine), analyze+table.name)
 	}
 	login := catalog.Login{
-		Engine: engine, Database: Database, Name: "shop_ro", Password: secret(), Schemas: []string{"public"},
+		Engine: engine, Database: Database, Name: "shop_ro", Password: secret(),
+		Schemas: []catalog.Schema{{Name: "public"}},
 	}
 	scripts = append(scripts, analyze+"events")
 	scripts = append(scripts, login.Statements()...)
