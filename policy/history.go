@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"math"
 	"reflect"
 	"slices"
 
@@ -65,6 +66,10 @@ func (b *binder) follow(past *history) *history {
 			byID[t.ID] = t
 		}
 	}
+	byRules := make([]int, len(b.tables))
+	for i, t := range b.tables {
+		byRules[i] = b.bindings[t].strictness()
+	}
 	s := b.findStrangers(past)
 	for _, old := range past.last.Tables {
 		was := past.bindings[old]
@@ -92,7 +97,21 @@ func (b *binder) follow(past *history) *history {
 			s.suspect(&binding{table: old, ruled: true, named: true}, nil, false, next)
 		}
 	}
+	for i, t := range b.tables {
+		if len(t.Parents) == 0 && b.bindings[t].strictness() > byRules[i] {
+			b.problem(opens, nil, "%s, or part of it, is kept shut because it may hold what the rules withheld under "+
+				"another name; bring the rules up to date to end that", t.Name)
+		}
+	}
 	return next
+}
+
+// strictness grows with what is withheld.
+func (t *binding) strictness() int {
+	if t.Denied || !t.open() {
+		return math.MaxInt
+	}
+	return len(t.Hidden) + len(t.Masks) + len(t.Filters)
 }
 
 // take carries over what the rules said of the table before. First is the table

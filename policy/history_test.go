@@ -91,7 +91,10 @@ func TestOnlyNewRulesForget(t *testing.T) {
 	first := bind(t, rules, build(schema.Postgres, "pay #1 a", "pay2 #2 a"))
 	renamed := build(schema.Postgres, "wages #1 a", "pay2 #2 a")
 	rules.URL = "postgres://rotated"
-	access, _ := policy.Bind(rules, renamed, first)
+	access, problems := policy.Bind(rules, renamed, first)
+	if len(problems) != 1 || !strings.Contains(problems[0].Message, "app.wages, or part of it, is kept shut") {
+		t.Errorf("the operator is told %v", problems)
+	}
 	expect(t, access)
 	rules.Deny = []string{"pay2"}
 	access, _ = policy.Bind(rules, renamed, access)

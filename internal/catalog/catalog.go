@@ -107,7 +107,11 @@ func call[T any](ctx context.Context, r *Reader, limit time.Duration, do func(co
 		}
 		r.direct.Store(true)
 	}
-	return do(ctx)
+	result, err := do(ctx)
+	if err != nil {
+		r.direct.Store(false) // Another kind of server may be there when it answers again.
+	}
+	return result, err
 }
 
 // Load reads the catalog.

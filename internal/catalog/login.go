@@ -41,7 +41,6 @@ func Unfit(err error) bool {
 // server. Where only being a physical standby excuses the login, it reports
 // standbyOnly.
 func (r *Reader) CheckLogin(ctx context.Context) (standbyOnly bool, err error) {
-	r.direct.Store(false)
 	return call(ctx, r, loadTimeout, func(ctx context.Context) (bool, error) { return r.engine.checkLogin(ctx, r.db) })
 }
 

@@ -15,9 +15,11 @@ import (
 	"github.com/sluice/sluice/policy/schema"
 )
 
+type grantCase struct{ grant, want string }
+
 // In each grant, ME is the login, which is also the database's name. An empty
 // want means that the login is fit.
-var grants = map[schema.Engine][]struct{ grant, want string }{
+var grants = map[schema.Engine][]grantCase{
 	schema.Postgres: {
 		{"CREATE SEQUENCE s; GRANT ALL ON s TO ME; GRANT CREATE ON SCHEMA public TO ME", ""},
 		{"CREATE VIEW v AS SELECT count(*) FROM t; GRANT ALL ON v TO ME; GRANT pg_monitor TO ME", ""},
@@ -53,7 +55,9 @@ func TestCheckLogin(t *testing.T) {
 		}
 		cases := grants[s.Engine]
 		if s.MariaDB {
-			cases = append(cases, struct{ grant, want string }{"GRANT DELETE ON ME.* TO PUBLIC", "granted to PUBLIC"})
+			cases = append(cases, grantCase{"GRANT DELETE ON ME.* TO PUBLIC", "granted to PUBLIC"},
+				grantCase{`CREATE USER ''@'%'; GRANT INSERT ON ME.* TO ''@'%'; REVOKE ALL ON ME.* FROM ME;
+					GRANT SELECT ON t TO ME`, "anonymous user"})
 		}
 		for _, c := range cases {
 			t.Run(c.grant, func(t *testing.T) {
