@@ -88,7 +88,9 @@ func (s *session) decideUTF8(src *Source) (*plan, []int32, error) {
 	a.describe(tree, &p.verdict)
 
 	c := newComposer(src, s.traits.Charset, a.edits)
-	p.sql, p.costed = c.whole(), c.excerpt(tree.Costed)
+	if p.sql = c.whole(); len(a.aliases) > 0 || tree.MakesRows {
+		p.costed = c.excerpt(tree.Costed)
+	}
 	if c.unwritable {
 		return nil, nil, Refuse(policy.Unsupported, "guard.encoding",
 			"the policy needs characters that the client's encoding lacks; connect with UTF-8")
@@ -137,6 +139,7 @@ func (a *analysis) pins(tree *Tree) []int32 {
 func (a *analysis) describe(tree *Tree, v *Verdict) {
 	v.ID = lastVerdictID.Add(1)
 	v.Shape = shapeOf(a.src)
+	v.Whole = v.Kind == Query && !tree.Plain
 	if v.Kind != Prepare {
 		v.Parameters = a.parameters()
 	}
@@ -171,32 +174,7 @@ func (a *analysis) describe(tree *Tree, v *Verdict) {
 	v.PlanShapeOnly = v.Redact != nil || tree.Explains && (v.Protected || restricted)
 }
 
-const (
-	summaryTables = 8
-	longestShape  = 16 << 10
-)
-
-func shapeOf(src *Source) string {
-	var b strings.Builder
-	for i, t := range src.Tokens {
-		if t.Kind == Dropped {
-			continue
-		}
-		if b.Len() > longestShape {
-			b.WriteString(" …")
-			break
-		}
-		if b.Len() > 0 && (src.Tokens[i-1].End < t.Start || src.Tokens[i-1].Kind == Dropped) {
-			b.WriteByte(' ')
-		}
-		if t.Literal() {
-			b.WriteByte('?')
-		} else {
-			b.WriteString(src.Raw(i))
-		}
-	}
-	return strings.Clone(b.String())
-}
+const summaryTables = 8
 
 func (a *analysis) parameters() int {
 	count := 0

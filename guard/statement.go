@@ -51,6 +51,9 @@ func (s Statement) SQL() string {
 // placeholders; empty where there is none.
 func (s Statement) Costed() string { return s.render(s.plan.costed) }
 
+// Budgeted reports whether Costed is not empty, without building it.
+func (s Statement) Budgeted() bool { return len(s.plan.costed) > 0 }
+
 // Origin maps a byte offset in SQL to one in the checked text.
 func (s Statement) Origin(offset int) int {
 	if s.plan.sql == nil {

@@ -3,8 +3,8 @@ package guard
 // Tree is what a Grammar reports of one statement. The guard trusts it to be
 // complete: every table, call and subquery that the server would run is in it.
 type Tree struct {
-	// Verdict holds what the grammar alone decides: Kind, Name, Count, Hold,
-	// Binary, Target, Terminate, Prepared and Redact. The guard fills the rest.
+	// Verdict holds what the grammar alone decides: Kind, Name, Count, Hold, Binary,
+	// Header, Target, Terminate, Prepared and Redact. The guard fills the rest.
 	Verdict Verdict
 	// Operation starts the Summary, such as "SELECT" or "SHOW".
 	Operation string
@@ -13,6 +13,9 @@ type Tree struct {
 	// Costed is the text that the cost gate must EXPLAIN. Here a Part's Copy
 	// takes the edits inside it along.
 	Costed []Part
+	// MakesRows is set where a function outside FROM may return many rows. Without
+	// that or a FROM, a statement is not costed.
+	MakesRows bool
 	// Plain is set where the statement is Query and nothing more, so that it may be a Lookup.
 	Plain bool
 	// Explains is set for any EXPLAIN, with or without ANALYZE.

@@ -68,6 +68,11 @@ type Verdict struct {
 	PlanShapeOnly bool
 	// Redact, where set, takes the place of Dialect.RedactPlan, as for SHOW CREATE TABLE.
 	Redact func(column string, value []byte) (redacted []byte, keep bool)
+	// Whole is set on a Query that the server runs to its end whatever row limit
+	// the client gives, which is any but a plain SELECT.
+	Whole bool
+	// Header is set on a COPY whose first line names the columns.
+	Header bool
 	// Parameters is the number of placeholders that the client must bind.
 	Parameters int
 	// Lookup is set for a key lookup.

@@ -84,7 +84,7 @@ func (c *Call) Admit(checked *Checked, params []Param, limit int64) (*Admitted, 
 	if a.reach = limit; checked.Hold || checked.Whole {
 		a.reach = 0 // the server runs it to its end all the same
 	}
-	if checked.Kind != guard.Explain && checked.statement.Costed() != "" {
+	if checked.Kind != guard.Explain && checked.statement.Budgeted() {
 		if err := c.cost(a); err != nil {
 			return nil, err
 		}

@@ -17,11 +17,10 @@ import (
 type Checked struct {
 	*guard.Verdict
 
-	statement     guard.Statement
-	checker       *guard.Checker
-	access        *policy.Access
-	world         *world
-	Header, Whole bool // PENDING
+	statement guard.Statement
+	checker   *guard.Checker
+	access    *policy.Access
+	world     *world
 	// text is the client's own, and answered is that without questions.
 	text, answered string
 	comments       []string

@@ -198,7 +198,7 @@ func (s *session) runOne(text string, arguments []any) result {
 		return result{}
 	}
 	var plan result
-	if statement.Kind == guard.Query {
+	if statement.Kind == guard.Query && statement.Budgeted() {
 		plan = s.send("EXPLAIN FORMAT=JSON "+statement.Costed(), arguments...)
 	}
 	r := s.send(statement.SQL(), arguments...)

@@ -238,7 +238,7 @@ func (b *builder) call(call *pg.FuncCall) *guard.Expr {
 		e.Args = append(e.Args, b.other(call.Over.ProtoReflect()))
 	}
 	name := builtinName(call)
-	b.makesRows = b.makesRows || name == "" || builtins[name].returnsSet
+	b.tree.MakesRows = b.tree.MakesRows || name == "" || builtins[name].returnsSet
 	// These are checked or rewritten here, so the guard need only see their arguments.
 	switch {
 	case slices.Contains(b.setConfigs, call):

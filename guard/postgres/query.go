@@ -103,7 +103,6 @@ func (b *builder) cte(c *pg.CommonTableExpr, q *guard.Select) *guard.CTE {
 }
 
 func (b *builder) from(node *pg.Node) *guard.From {
-	b.makesRows = true
 	switch n := node.Node.(type) {
 	case *pg.Node_RangeVar:
 		return b.table(n.RangeVar)
@@ -136,7 +135,6 @@ func aliased(from *guard.From, alias *pg.Alias) *guard.From {
 
 // table finds the tokens of [ONLY] name [*] [[AS] alias [(columns)]].
 func (b *builder) table(r *pg.RangeVar) *guard.From {
-	b.makesRows = true
 	name := slices.DeleteFunc([]string{r.Catalogname, r.Schemaname, r.Relname}, func(s string) bool { return s == "" })
 	from := aliased(&guard.From{Name: name}, r.Alias)
 	first := b.token(r.Location)

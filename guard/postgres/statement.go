@@ -19,8 +19,6 @@ type builder struct {
 	src     *guard.Source
 	tree    *guard.Tree
 	refusal *policy.Refusal
-	// makesRows is set once the statement reads a relation or may call a function that returns many rows.
-	makesRows bool
 	// setConfigs are the calls of set_config that may run, and namedSetting the
 	// name that they get from pg_settings.
 	setConfigs   []*pg.FuncCall
@@ -43,9 +41,6 @@ func (g *grammar) Parse(src *guard.Source) (*guard.Tree, error) {
 	b.statement(result.Stmts[0].Stmt)
 	if b.refusal != nil {
 		return nil, b.refusal
-	}
-	if !b.makesRows {
-		b.tree.Costed = nil
 	}
 	return b.tree, nil
 }
@@ -197,6 +192,9 @@ func isOff(argument *pg.Node) bool {
 	if number := argument.GetInteger(); number != nil {
 		return number.Ival == 0
 	}
+	if boolean := argument.GetBoolean(); boolean != nil {
+		return !boolean.Boolval
+	}
 	value := strings.ToLower(argument.GetString_().GetSval())
 	return value == "false" || value == "off"
 }
@@ -207,6 +205,9 @@ func (b *builder) copy(s *pg.CopyStmt) {
 		return
 	}
 	b.kind(guard.Query, "COPY")
+	b.tree.Verdict.Header = slices.ContainsFunc(s.Options, func(option *pg.Node) bool {
+		return option.GetDefElem().Defname == "header" && !isOff(option.GetDefElem().Arg)
+	})
 	if s.Query != nil {
 		b.read(s.Query, guard.Span{From: 2, To: b.src.Closing(1)})
 		return
