@@ -86,14 +86,20 @@ func dial(t *testing.T, address string) *client {
 }
 
 func tryDial(t *testing.T, address string) (*client, error) {
+	c, err := connect(t, address)
+	t.Cleanup(c.close)
+	return c, err
+}
+
+// connect returns a client that must be closed, also after an error.
+func connect(t *testing.T, address string) (*client, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	u, err := url.Parse(address)
 	if err != nil {
-		return nil, err
+		t.Fatal(err)
 	}
 	c := &client{t: t, engine: schema.Engine(u.Scheme)}
-	t.Cleanup(c.close)
 	if c.engine == schema.Postgres {
 		c.pg, err = pgconn.Connect(ctx, address)
 		return c, err
@@ -104,7 +110,7 @@ func tryDial(t *testing.T, address string) (*client, error) {
 	config.MultiStatements, config.TLSConfig, config.Logger = true, u.Query().Get("tls"), &mysql.NopLogger{}
 	connector, err := mysql.NewConnector(config)
 	if err != nil {
-		return nil, err
+		return c, err
 	}
 	c.db = sql.OpenDB(connector)
 	c.my, err = c.db.Conn(ctx)

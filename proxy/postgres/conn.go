@@ -163,6 +163,9 @@ func (c *conn) drain() error {
 	}
 	sent := c.send()
 	err := c.readReplies(queue)
+	if err != nil {
+		c.unnamed = nil // its description may be what failed
+	}
 	if c.broken {
 		_ = c.socket.Close() // it ends a write that still waits
 	}
@@ -239,7 +242,7 @@ func (c *conn) readReplies(queue []expected) error {
 
 // skipToSync drops the requests that the server ignores after an error.
 func (c *conn) skipToSync(queue []expected) []expected {
-	c.unnamed, c.skipping = nil, true
+	c.skipping = true
 	if i := slices.IndexFunc(queue, func(e expected) bool { return e.request == msgSync }); i >= 0 {
 		return queue[i:]
 	}

@@ -7,8 +7,10 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"strings"
 
@@ -73,7 +75,34 @@ func (Engine) Dial(ctx context.Context, url string, standbyOnly bool) (proxy.Con
 	if err != nil {
 		return nil, errors.Join(err, opened.Close(ctx))
 	}
-	return newConn(hijacked)
+	c, err := newConn(hijacked)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.checkStartup(ctx); err != nil {
+		return nil, errors.Join(err, c.socket.Close())
+	}
+	return c, nil
+}
+
+// checkStartup fails where a pooler on the way has dropped one of baseSettings.
+func (c *conn) checkStartup(ctx context.Context) error {
+	stop := context.AfterFunc(ctx, func() { _ = c.socket.Close() }) // it ends the wait below
+	var dropped error
+	for name, want := range baseSettings {
+		c.own("SELECT pg_catalog.current_setting($1)", func(values [][]byte) {
+			if string(values[0]) != want && name != "application_name" {
+				dropped = fmt.Errorf("the start-up setting %s did not reach the server; "+
+					"use the database's own port and not a pooler's", name)
+			}
+		}, name)
+	}
+	c.sync()
+	err := c.drain()
+	if !stop() {
+		return context.Cause(ctx)
+	}
+	return cmp.Or(err, dropped)
 }
 
 // Fits implements proxy.Engine.
