@@ -174,7 +174,7 @@ func (c *Call) guard(checked *Checked) error {
 	checked.Verdict, checked.statement = statement.Verdict, statement
 	checked.checker, checked.access, checked.judged = s.checker, s.Access(), c.event.Total.Start
 	checked.world = s.world
-	c.event.Verdict = statement.Verdict
+	c.event.Verdict, c.event.GuardCached = statement.Verdict, statement.Cached
 	return c.sameTables(checked)
 }
 

@@ -1,7 +1,9 @@
 package proxy
 
 import (
+	"crypto/sha256"
 	"crypto/subtle"
+	"encoding/hex"
 	"slices"
 	"time"
 
@@ -11,22 +13,37 @@ import (
 
 // Controls are an operator's measures in an incident. They outlast a reload.
 type Controls struct {
-	BlockedUsers []string
-	// BlockedShapes holds values of guard.Verdict.Shape.
-	BlockedShapes   []string
-	QuestionsPaused bool
+	BlockedUsers []string `json:"blocked_users"`
+	// BlockedShapes holds values of ShapeID.
+	BlockedShapes   []string `json:"blocked_shapes"`
+	QuestionsPaused bool     `json:"questions_paused"`
+}
+
+// ShapeID is a short name for a guard.Verdict.Shape, the same on every instance.
+func ShapeID(shape string) string {
+	if shape == "" {
+		return ""
+	}
+	sum := sha256.Sum256([]byte(shape))
+	return hex.EncodeToString(sum[:6])
 }
 
 // Controls returns the measures in force. Its slices must not be changed.
 func (g *Gate) Controls() Controls { return *g.controls.Load() }
 
-// SetControls puts measures in force, and ends the sessions of blocked users.
+// SetControls puts measures in force. It ends the sessions of blocked users, and
+// stops the running statements of blocked shapes.
 func (g *Gate) SetControls(controls Controls) {
 	g.controls.Store(&controls)
 	for _, s := range g.openSessions() {
 		if err := controls.admitUser(s.login.User); err != nil {
 			s.End(err)
 		}
+		s.mu.Lock()
+		if err := controls.admitShape(s.call.shape); err != nil {
+			s.call.stop(err, 0)
+		}
+		s.mu.Unlock()
 	}
 }
 
@@ -37,10 +54,17 @@ func (c *Controls) admitUser(user string) error {
 	return nil
 }
 
-func (c *Controls) admit(user string, verdict *guard.Verdict) error {
-	if slices.Contains(c.BlockedShapes, verdict.Shape) {
+func (c *Controls) admitShape(shape string) error {
+	if len(c.BlockedShapes) > 0 && slices.Contains(c.BlockedShapes, ShapeID(shape)) {
 		return policy.Refuse(policy.Denied, "operator.shape",
 			"an operator has blocked statements of this shape; ask them to lift it")
+	}
+	return nil
+}
+
+func (c *Controls) admit(user string, verdict *guard.Verdict) error {
+	if err := c.admitShape(verdict.Shape); err != nil {
+		return err
 	}
 	return c.admitUser(user)
 }
@@ -134,11 +158,18 @@ func (g *Gate) Sessions() []SessionStatus {
 
 // PoolStatus describes the connections to one server under one login.
 type PoolStatus struct {
-	Database, Address, Login string
-	Healthy                  bool
-	Used, Idle, Waiting, Max int
+	Database string `json:"database"`
+	Address  string `json:"address"`
+	Login    string `json:"login"`
+	Healthy  bool   `json:"healthy"`
+	// Problem says why a server is not used.
+	Problem string `json:"problem,omitempty"`
+	Used    int    `json:"used"`
+	Idle    int    `json:"idle"`
+	Waiting int    `json:"waiting"`
+	Max     int    `json:"max"`
 	// Shared counts the further connections that run batches of key lookups.
-	Shared int
+	Shared int `json:"shared"`
 }
 
 // Pools lists the upstream pools.
@@ -147,6 +178,9 @@ func (g *Gate) Pools() []PoolStatus {
 	for _, src := range g.world.Load().sources {
 		for _, server := range src.allServers() {
 			status := PoolStatus{Database: src.name, Address: server.address, Login: server.login, Healthy: server.usable()}
+			if h := server.health.Load(); h != nil && h.err != nil {
+				status.Problem = h.err.Error()
+			}
 			status.Used, status.Idle, status.Waiting, status.Max = server.private.counts()
 			used, idle, _, _ := server.shared.counts()
 			status.Shared = used + idle

@@ -148,13 +148,14 @@ func (s *service) open(file *config.File, ports []*port) {
 		serve := func(l net.Listener) { s.protocol(p.key).Serve(s.gate, l, front) }
 		if p.key == httpKey {
 			serve = func(l net.Listener) { s.serveHTTP(l, front) }
+			s.telemetry.Count()
 		}
 		p.start(file.Listen.ProxyProtocol, serve)
 		if slices.Contains(s.ports, p) {
 			continue
 		}
 		switch {
-		case front.RequireTLS:
+		case front.RequireTLS || p.key == httpKey && front.Certificate != nil:
 			kind += ", TLS only"
 		case front.Certificate != nil:
 			kind += ", TLS offered"

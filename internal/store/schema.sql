@@ -68,3 +68,10 @@ CREATE TABLE sluice_vectors (
   created BIGINT NOT NULL,
   vector  BYTEA NOT NULL
 );
+
+-- Messages between instances, kept for a few seconds.
+CREATE TABLE sluice_messages (
+  id      TEXT PRIMARY KEY,
+  created BIGINT NOT NULL,
+  body    TEXT NOT NULL
+);
