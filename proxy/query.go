@@ -23,6 +23,8 @@ type Request struct {
 	NoExec bool
 	// MaxRows, where above zero, cuts the result there and sets Result.Cut.
 	MaxRows int64
+	// TraceID names the request to observers, unless one of them has a span for it.
+	TraceID string
 }
 
 // Result is all that is known of a request beside its rows.
@@ -53,6 +55,7 @@ var errEnough = errors.New("enough rows")
 func (s *Session) Query(ctx context.Context, request Request, sink Sink) (*Result, error) {
 	c := s.Begin()
 	c.parent, c.event.Parent = context.WithoutCancel(ctx), trace.SpanContextFromContext(ctx)
+	c.event.TraceID = request.TraceID
 	stopped := make(chan struct{})
 	stop := context.AfterFunc(ctx, func() {
 		defer close(stopped)

@@ -4,6 +4,7 @@ import (
 	"sync"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 )
 
@@ -20,6 +21,8 @@ const (
 type failures struct {
 	mu     *sync.Mutex
 	recent *simplelru.LRU[attempt, streak]
+	// bearers holds the users whose token has come from a host before.
+	bearers *lru.Cache[attempt, struct{}]
 }
 
 type attempt struct{ host, user string }
@@ -32,7 +35,8 @@ type streak struct {
 
 func newFailures() failures {
 	recent, _ := simplelru.NewLRU[attempt, streak](failureEntries, nil) // fails only for a size below one
-	return failures{mu: new(sync.Mutex), recent: recent}
+	bearers, _ := lru.New[attempt, struct{}](failureEntries)
+	return failures{mu: new(sync.Mutex), recent: recent, bearers: bearers}
 }
 
 func (f failures) delay(key attempt) (wait time.Duration, allowed bool) {

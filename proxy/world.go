@@ -3,6 +3,7 @@ package proxy
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
@@ -27,6 +28,8 @@ type world struct {
 	translator *nlq.Translator
 	// secrets has an entry for each user who can log in with a password.
 	secrets map[string]*password.Secret
+	// bearers leads from the digest of a token to its user.
+	bearers map[[sha256.Size]byte]string
 	// routes leads from a role and a database to the source that serves them.
 	routes  map[route]*source
 	sources []*source
@@ -82,8 +85,11 @@ func (c Config) questionOptions() nlq.Options {
 }
 
 func (w *world) addSecrets(old *world) error {
-	w.secrets = map[string]*password.Secret{}
+	w.secrets, w.bearers = map[string]*password.Secret{}, map[[sha256.Size]byte]string{}
 	for name, user := range w.config.Users {
+		if user.Token != "" {
+			w.bearers[sha256.Sum256([]byte(user.Token))] = name
+		}
 		if user.Password == "" && !w.config.Trusting {
 			continue
 		}

@@ -34,59 +34,30 @@ type Client struct {
 	// Out gets the answers. Log gets all else, and progress if it is a terminal.
 	Out, Log io.Writer
 
-	sessions map[string]*proxy.Session
 	// current is the session of the latest question.
 	current *proxy.Session
 }
 
-// Close ends the client's sessions.
+// Close ends the client's session.
 func (c *Client) Close() {
-	for _, session := range c.sessions {
-		session.Close()
+	if c.current != nil {
+		c.current.Close()
+		c.current = nil
 	}
 }
 
-func (c *Client) open(ctx context.Context, database string) (*proxy.Session, error) {
-	if c.sessions[database] == nil {
-		session, err := c.Gate.Open(ctx, proxy.Login{User: c.User, Database: database, Interface: "cli"}, nil)
-		if err != nil {
-			return nil, err
-		}
-		if c.sessions == nil {
-			c.sessions = map[string]*proxy.Session{}
-		}
-		c.sessions[database] = session
-	}
-	return c.sessions[database], nil
-}
-
-// route returns the session of the database that a new question is for.
-func (c *Client) route(ctx context.Context, question string) (*proxy.Session, error) {
-	names := c.Gate.Databases(c.User, "")
-	if c.Database != "" {
-		names = []string{c.Database}
-	}
-	if len(names) == 1 {
-		return c.open(ctx, names[0])
-	}
-	var candidates []nlq.Candidate
-	for _, name := range names {
-		// A database that is down might be the one that fits, so it is not passed over.
-		session, err := c.open(ctx, name)
-		if err != nil {
-			return nil, fmt.Errorf("%w; name another database with --database", err)
-		}
-		candidates = append(candidates, nlq.Candidate{Asker: session.Asker(), Access: session.Access()})
-	}
-	fits, err := c.Gate.Translator().Route(candidates, question)
+// route starts the session of the database that a new question is for.
+func (c *Client) route(ctx context.Context, question string) (err error) {
+	c.Close()
+	var fits []string
+	c.current, fits, err = c.Gate.Route(ctx, proxy.Login{User: c.User, Database: c.Database, Interface: "cli"}, question)
 	if len(fits) > 1 {
-		return nil, fmt.Errorf("%w with --database", err)
+		return fmt.Errorf("%w with --database", err)
 	}
-	if err != nil {
-		return nil, err
+	if len(fits) == 1 {
+		fmt.Fprintln(c.Log, "Database:", render.Line(fits[0]))
 	}
-	fmt.Fprintln(c.Log, "Database:", render.Line(fits[0]))
-	return c.sessions[fits[0]], nil
+	return err
 }
 
 // Ask answers one question, and returns its refusal if there is one.
@@ -96,7 +67,7 @@ func (c *Client) Ask(ctx context.Context, question string, followUp bool) error 
 		return errors.New(`the question is empty; write one, as in sluice ask "top 5 customers by revenue"`)
 	}
 	if !followUp || c.current == nil {
-		c.current, o.err = c.route(ctx, o.question)
+		o.err = c.route(ctx, o.question)
 	}
 	switch {
 	case o.err != nil:
@@ -194,7 +165,7 @@ func (c *Client) obey(ctx context.Context, line string) error {
 	}
 	switch command, rest, _ := strings.Cut(line, " "); {
 	case command == `\new` && rest == "":
-		c.current = nil
+		c.Close()
 		return nil
 	case command == `\new`:
 		return c.Ask(ctx, rest, false)

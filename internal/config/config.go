@@ -46,6 +46,8 @@ type Listen struct {
 	// ProxyProtocol lists the peers whose PROXY header is believed.
 	ProxyProtocol []netip.Prefix `yaml:"proxy_protocol"`
 	SignOn        SignOn         `yaml:"sign_on"`
+	// Hosts are the DNS names under which HTTP may be reached without TLS.
+	Hosts []string `yaml:"hosts"`
 }
 
 // SignOn trusts a sign-on proxy at Peers to name the HTTP user in Header.

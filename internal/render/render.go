@@ -14,8 +14,6 @@ import (
 	"unicode"
 
 	"github.com/mattn/go-runewidth"
-
-	"github.com/sluice/sluice/policy/schema"
 )
 
 // maxWidth is the widest that a table's column is padded. Longer values are shown whole.
@@ -148,20 +146,4 @@ func JSON[T any](w io.Writer, value T) error {
 		}
 	}
 	return out.Flush()
-}
-
-// Value is one cell as JSON. Numbers keep every digit, and what JSON has no
-// number for, such as NaN, is a string.
-func Value(class schema.Class, value *string) json.RawMessage {
-	if value != nil {
-		numeric := class == schema.Integer || class == schema.Decimal || class == schema.Float
-		if numeric && number.MatchString(*value) && json.Valid([]byte(*value)) {
-			return json.RawMessage(*value)
-		}
-		if truth, err := strconv.ParseBool(*value); err == nil && class == schema.Boolean {
-			return strconv.AppendBool(nil, truth)
-		}
-	}
-	text, _ := json.Marshal(value) // a string always encodes
-	return text
 }
