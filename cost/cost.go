@@ -74,7 +74,7 @@ func (e Estimate) Check(limits policy.Limits, access *policy.Access, protected b
 		return nil
 	}
 	refusal := policy.Refuse(policy.OverBudget, rule, "%s. %s", excess, e.advice(access))
-	refusal.Anonymous = excess + ". Ask about less data, such as a shorter period or one item"
+	refusal.Anonymous = refusal.Message + ". In a question, ask about less, such as a shorter period or one item"
 	return refusal
 }
 

@@ -51,7 +51,7 @@ func TestRefusalHelpsAndNamesOnlyWhatTheRoleSees(t *testing.T) {
 					t.Errorf("%s: %q in: %s", name, text, refusal.Message)
 				}
 			}
-			if a := refusal.Anonymous; !strings.Contains(a, "200,000") || strings.Contains(a, "events") || strings.Contains(a, "orders") {
+			if a := refusal.Anonymous; !strings.HasPrefix(a, refusal.Message) || !strings.Contains(a, "ask about less") {
 				t.Errorf("%s: anonymous message: %s", name, a)
 			}
 		}
