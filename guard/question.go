@@ -15,8 +15,10 @@ type Question struct {
 	// Text is the question, in UTF-8. Where Parameter is above zero, that placeholder holds it.
 	Text      string
 	Parameter int
-	// Arguments are nl_feedback's string arguments.
+	// Arguments are nl_feedback's, empty for NULL. Bound has, for each of them, the
+	// placeholder that holds it, or zero.
 	Arguments []string
+	Bound     []int
 	// Whole is set where the question is the entire statement.
 	Whole bool
 
@@ -154,16 +156,19 @@ func (c *Checker) questionCall(at, placeholders int) (Question, bool) {
 		if i++; i >= len(src.Tokens) {
 			return Question{}, false
 		}
+		text, parameter := "", 0
 		switch t := src.Tokens[i]; {
-		case t.Kind == Placeholder && form != Feedback && c.traits.NumberedParameters:
-			q.Parameter, _ = strconv.Atoi(src.Raw(i)[1:])
-		case t.Kind == Placeholder && form != Feedback:
-			q.Parameter = placeholders + 1
+		case t.Kind == Placeholder && c.traits.NumberedParameters:
+			parameter, _ = strconv.Atoi(src.Raw(i)[1:])
+		case t.Kind == Placeholder:
+			placeholders++
+			parameter = placeholders
 		case t.Kind == String || t.Kind == Number && form == Feedback:
-			q.Arguments = append(q.Arguments, decode(c.traits.Charset, c.grammar.Value(src, i)))
-		default:
+			text = decode(c.traits.Charset, c.grammar.Value(src, i))
+		case form != Feedback || !src.Is(i, "null"):
 			return Question{}, false
 		}
+		q.Arguments, q.Bound = append(q.Arguments, text), append(q.Bound, parameter)
 		// Drivers add a cast, as in $1::text.
 		if i++; src.Is(i, "::") {
 			i += 2
@@ -172,11 +177,8 @@ func (c *Checker) questionCall(at, placeholders int) (Question, bool) {
 	if !src.Is(i, ")") {
 		return Question{}, false
 	}
-	if len(q.Arguments) > 0 {
-		q.Text = strings.TrimSpace(q.Arguments[0])
-	}
-	if form != Feedback {
-		q.Arguments = nil
+	if q.Text = strings.TrimSpace(q.Arguments[0]); form != Feedback {
+		q.Parameter, q.Arguments, q.Bound = q.Bound[0], nil, nil
 	}
 	q.end = int(src.Tokens[i].End)
 	selected := at == 1 || at == 3 && src.Is(1, "*") && src.Is(2, "from")

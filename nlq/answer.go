@@ -90,6 +90,9 @@ type Attempt struct {
 	CheckTime time.Duration `json:"check_ns"`
 }
 
+// Crashed reports SQL that passed the gate, and then failed as it ran.
+func (a Attempt) Crashed() bool { return a.Passed != nil && a.Rule == "nlq.server" }
+
 // Spent counts the use of a model.
 type Spent struct {
 	Calls        int     `json:"calls"`
@@ -144,17 +147,13 @@ func (a *Answer) Notice() string {
 		out.WriteString("\nAssumption: ")
 		out.WriteString(assumption)
 	}
-	for _, warning := range a.Warnings {
-		out.WriteString("\nWarning: ")
-		out.WriteString(warning)
-	}
 	return render.Text(out.String())
 }
 
 // EmptyNotice is the text for a result that is empty or all NULL. It names the
 // filters that applied.
 func EmptyNotice(usage *schema.Usage) string {
-	const empty = "sluice: the result is empty, or holds only NULL"
+	const empty = "sluice: the result is empty: no rows, or only NULL"
 	if usage == nil {
 		return empty
 	}

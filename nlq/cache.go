@@ -130,7 +130,7 @@ func (j *job) resolve(ctx context.Context, key memoryKey) error {
 		if err := j.usePair(ctx, pair); err != nil {
 			return err
 		}
-		r.source, r.Translation = FromVerified, &Translation{SQL: pair.SQL, Confidence: 1}
+		r.source, r.Translation = FromVerified, &Translation{SQL: j.answer.SQL, Confidence: 1}
 		j.t.remembered.Add(key, r)
 		return nil
 	}

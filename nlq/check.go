@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluice/sluice/nlq/knowledge"
 	"github.com/sluice/sluice/nlq/review"
 	"github.com/sluice/sluice/policy"
 	"github.com/sluice/sluice/policy/schema"
@@ -51,6 +52,7 @@ func (j *job) check(ctx context.Context, d *decision, attempt *Attempt) (p *prob
 	if err != nil {
 		return j.classify(err, d.sql)
 	}
+	d.sql = knowledge.TrimSQL(checked.SQL)
 	attempt.Passed, attempt.ScanRows = []string{"guard", "cost"}, checked.ScanRows
 	visible := j.g.access.Visible()
 	if c := j.costly(); c != nil && review.Narrows(j.asked(), c.decision.sql, d.sql, checked.Usage, visible) {

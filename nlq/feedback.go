@@ -3,6 +3,7 @@ package nlq
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -88,7 +89,7 @@ func (t *Translator) Rate(ctx context.Context, db Database, q Question, rating R
 	}
 	if rating.CorrectedSQL != "" {
 		if _, err := db.Check(ctx, rating.CorrectedSQL); err != nil {
-			return err
+			return withoutPosition(err)
 		}
 	}
 	f := Feedback{
@@ -113,6 +114,17 @@ func (t *Translator) Rate(ctx context.Context, db Database, q Question, rating R
 			"the rating was not saved, because the store is out of use; tell an operator, and rate again later")
 	}
 	return nil
+}
+
+// withoutPosition is for an error about other text than the statement that the client sent.
+func withoutPosition(err error) error {
+	refusal, ok := errors.AsType[*policy.Refusal](err)
+	if !ok {
+		return err
+	}
+	plain := *refusal
+	plain.Position = 0
+	return &plain
 }
 
 func saveFeedback(ctx context.Context, s *store.Store, subject string, f Feedback) error {

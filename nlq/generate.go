@@ -70,7 +70,7 @@ func (j *job) usePair(ctx context.Context, pair knowledge.Pair) error {
 		err = j.checkRowSecurity(checked.Usage)
 	}
 	if err == nil {
-		j.answer.SQL, j.answer.Confidence = pair.SQL, 1
+		j.answer.SQL, j.answer.Confidence = knowledge.TrimSQL(checked.SQL), 1
 		return nil
 	}
 	j.answer.Refused = pair.SQL

@@ -31,6 +31,7 @@ type Database interface {
 	// pointer stays the same until the schema or the policy changes.
 	Access() *policy.Access
 	// Check passes one SELECT through the guard and the cost gate, and runs nothing.
+	// What the guard admits is described also where the cost gate refuses it.
 	Check(ctx context.Context, sql string) (Checked, error)
 	// Query runs one SELECT and returns at most maxRows of its rows.
 	Query(ctx context.Context, sql string, maxRows int) (*Rows, error)
@@ -38,6 +39,8 @@ type Database interface {
 
 // Checked describes a statement that the gate would run.
 type Checked struct {
+	// SQL is the statement without what follows its end, so that it can be a subquery.
+	SQL      string
 	Usage    *schema.Usage
 	ScanRows float64
 }

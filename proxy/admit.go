@@ -90,7 +90,9 @@ func (c *Call) Admit(checked *Checked, params []Param, limit int64) (*Admitted, 
 		}
 	}
 	for _, answer := range checked.answers {
-		a.warnings = append(a.warnings, answer.Warnings...)
+		for _, warning := range answer.Warnings {
+			a.warnings = append(a.warnings, "sluice: "+warning)
+		}
 	}
 	c.start(a)
 	return a, nil
@@ -108,6 +110,11 @@ func (c *Call) enter(checked *Checked, params []Param) (*Admitted, error) {
 	}
 	if err := s.gate.controls.Load().admit(s.login.User, checked.Verdict); err != nil {
 		return nil, err
+	}
+	if checked.asking != nil && !checked.asking.ran {
+		if err := c.settleQuestions(checked.asking, params); err != nil {
+			return nil, err
+		}
 	}
 	a := &Admitted{Checked: checked, params: params, limits: s.limits}
 	if checked.CatalogOnly || checked.Kind == guard.Show {

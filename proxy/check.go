@@ -25,6 +25,8 @@ type Checked struct {
 	text, answered string
 	comments       []string
 	answers        []*nlq.Answer
+	// asking is nil for a statement without questions.
+	asking *asking
 	// judged is when the call that judged it began.
 	judged time.Time
 }
@@ -117,11 +119,15 @@ func Shift(err error, offset int) error {
 }
 
 // Recheck returns a statement that was checked earlier, as it stands under the
-// policy, schema and settings of now. Its questions keep their answers.
+// policy, schema and settings of now. Its questions keep their answers until it
+// has run, so that it runs as it was described; after that they are asked again.
 func (c *Call) Recheck(old *Checked) (*Checked, error) {
 	c.describe(old)
 	if err := c.catchUp(); err != nil {
 		return nil, err
+	}
+	if old.asking != nil && old.asking.ran {
+		return c.askAgain(old)
 	}
 	if old.checker == c.session.checker && (old.Lookup != nil || !old.access.Restricted() || old.fresh(c)) {
 		c.event.GuardCached = true

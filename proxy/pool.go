@@ -20,6 +20,7 @@ type pool struct {
 	used    int
 	held    map[string]int // slots in use, by holder
 	waiting []*waiter
+	spares  int // waiters that may take the spare connection
 	closed  bool
 }
 
@@ -43,6 +44,8 @@ type claim struct {
 	// unchecked skips the test that an idle connection is alive, for a holder
 	// that can run its work elsewhere.
 	unchecked bool
+	// spare allows one connection beyond the pool's size, for work that a holder waits for.
+	spare bool
 }
 
 type waiter struct {
@@ -83,6 +86,14 @@ func (p *pool) slot(ctx context.Context, c claim) (*lease, error) {
 	}
 	w := &waiter{claim: c, granted: make(chan *lease, 1)}
 	p.waiting = append(p.waiting, w)
+	if c.spare {
+		p.spares++
+		defer func() {
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			p.spares--
+		}()
+	}
 	p.mu.Unlock()
 
 	timer := time.NewTimer(c.patience)
@@ -109,7 +120,9 @@ func (p *pool) slot(ctx context.Context, c claim) (*lease, error) {
 	return nil, err
 }
 
-func (p *pool) admits(c claim) bool { return p.used < p.size && p.held[c.holder] < c.share }
+func (p *pool) admits(c claim) bool {
+	return (p.used < p.size || c.spare && p.used == p.size) && p.held[c.holder] < c.share
+}
 
 // take fills a free slot, with the idle connection that needs the least work.
 func (p *pool) take(c claim) *lease {
@@ -165,7 +178,7 @@ func (p *pool) free(holder string, l *lease) {
 
 // grant serves the earliest waiters that are within their share.
 func (p *pool) grant() {
-	for i := 0; i < len(p.waiting) && p.used < p.size; {
+	for i := 0; i < len(p.waiting) && (p.used < p.size || p.used == p.size && p.spares > 0); {
 		w := p.waiting[i]
 		if !p.admits(w.claim) {
 			i++

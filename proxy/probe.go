@@ -25,7 +25,7 @@ func (s *Session) Asker() nlq.Asker {
 func (s *Session) Database() nlq.Database { return s.probes() }
 
 func (s *Session) probes() probes {
-	return probes{s.gate, s.login, s.password, s.Facts, s.settings, s.Access(), s.client != nil}
+	return probes{s.gate, s.login, s.password, s.Facts, s.settings, s.Access(), s.client != nil, s.lease != nil}
 }
 
 // probes runs each statement in a short session of its own.
@@ -38,10 +38,12 @@ type probes struct {
 	access   *policy.Access
 	// wire is set for a client whose settings the model knows nothing of.
 	wire bool
+	// leased is set where the asker holds a connection, as in a transaction.
+	leased bool
 }
 
 func (p probes) open() (*Session, error) {
-	s := &Session{gate: p.gate, login: p.login, password: p.password, Facts: p.facts, probe: true}
+	s := &Session{gate: p.gate, login: p.login, password: p.password, Facts: p.facts, probe: true, awaited: p.leased}
 	w := p.gate.world.Load()
 	src, err := s.route(w)
 	if err != nil {
@@ -71,12 +73,43 @@ func (p probes) run(ctx context.Context, request Request, sink Sink) (*Result, e
 	return s.Query(ctx, request, sink)
 }
 
+// checkGenerated guards a model's SQL, which must be one statement. All of
+// several are judged, so that a write among them is refused as one.
+func (c *Call) checkGenerated(sql string) (checked *Checked, err error) {
+	count := 0
+	for offset := 0; count == 0 || offset < len(sql); count++ {
+		var piece guard.Piece
+		if piece, offset, err = c.Next(sql, offset); err != nil {
+			return nil, err
+		}
+		if len(piece.Questions) > 0 {
+			return nil, policy.Refuse(policy.Syntax, "question.nested", "generated SQL cannot ask a question itself")
+		}
+		if checked, err = c.Check(piece, nil); err != nil {
+			return nil, err
+		}
+	}
+	if count > 1 {
+		return nil, errNoSelect()
+	}
+	return checked, nil
+}
+
+func plainSelect(v *guard.Verdict) bool { return v.Kind == guard.Query && !v.Whole && len(v.Sets) == 0 }
+
+func errNoSelect() error {
+	return policy.Refuse(policy.Unsupported, "question.select", "the SQL must be exactly one SELECT that changes no setting")
+}
+
 func (p probes) Check(ctx context.Context, sql string) (nlq.Checked, error) {
 	result, err := p.run(ctx, Request{SQL: sql, NoExec: true}, nil)
-	if err != nil {
+	switch {
+	case result == nil || result.Checked == nil:
 		return nlq.Checked{}, err
+	case !plainSelect(result.Checked.Verdict):
+		return nlq.Checked{}, errNoSelect()
 	}
-	return nlq.Checked{Usage: result.Checked.statement.Usage(), ScanRows: result.ScanRows}, nil
+	return nlq.Checked{SQL: result.Checked.text, Usage: result.Checked.statement.Usage(), ScanRows: result.ScanRows}, err
 }
 
 func (p probes) Query(ctx context.Context, sql string, maxRows int) (*nlq.Rows, error) {

@@ -132,11 +132,10 @@ func (c *Call) query(request Request, counter *counter) error {
 }
 
 func (c *Call) checkRequest(request Request, params []Param) (*Checked, error) {
+	if c.session.probe {
+		return c.checkGenerated(request.SQL)
+	}
 	if request.Question == "" {
-		piece, _, err := c.Next(request.SQL, 0)
-		if err == nil && c.session.probe && len(piece.Questions) > 0 {
-			return nil, policy.Refuse(policy.Syntax, "question.nested", "generated SQL cannot ask a question itself")
-		}
 		return c.CheckOne(request.SQL, params)
 	}
 	if err := c.catchUp(); err != nil {

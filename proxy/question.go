@@ -16,6 +16,15 @@ import (
 // maxQuestions bounds the model calls that one statement can cause.
 const maxQuestions = 16
 
+// asking is what a statement keeps of its questions.
+type asking struct {
+	// piece holds the text of each question, also of a bound one.
+	piece guard.Piece
+	// last is the answer that a follow-up continues once the statement has run.
+	last *nlq.Answer
+	ran  bool
+}
+
 // checkQuestions answers a piece's questions, then guards the SQL that results.
 func (c *Call) checkQuestions(checked *Checked, piece guard.Piece, params []Param) error {
 	if len(piece.Questions) > maxQuestions {
@@ -23,14 +32,16 @@ func (c *Call) checkQuestions(checked *Checked, piece guard.Piece, params []Para
 			"a statement may hold %d questions at most; split it", maxQuestions)
 	}
 	piece.Questions = slices.Clone(piece.Questions) // the checker reuses them
+	for i := range piece.Questions {
+		if q := &piece.Questions[i]; q.Parameter > len(params) {
+			return ErrUnbound
+		} else if q.Parameter > 0 {
+			q.Text, q.Parameter = string(params[q.Parameter-1].Value), 0
+		}
+	}
+	checked.asking = &asking{piece: piece}
 	selects := make([]string, len(piece.Questions))
 	for i, q := range piece.Questions {
-		if q.Parameter > len(params) {
-			return ErrUnbound
-		}
-		if q.Parameter > 0 {
-			q.Text = string(params[q.Parameter-1].Value)
-		}
 		var err error
 		if selects[i], err = c.answer(checked, q); err != nil {
 			return err
@@ -41,6 +52,30 @@ func (c *Call) checkQuestions(checked *Checked, piece guard.Piece, params []Para
 	return c.guard(checked)
 }
 
+// askAgain answers the questions of a prepared statement for its next run, so
+// that it follows the cache and the conversation as a typed one does.
+func (c *Call) askAgain(old *Checked) (*Checked, error) {
+	checked := &Checked{text: old.text, answered: old.text, comments: old.comments}
+	c.event.Question = ""
+	c.describe(checked)
+	return checked, c.checkQuestions(checked, old.asking.piece, nil)
+}
+
+// settleQuestions does what belongs to a statement's run, and not to its preparing.
+func (c *Call) settleQuestions(a *asking, params []Param) error {
+	for _, q := range a.piece.Questions {
+		if q.Form == guard.Feedback {
+			if err := c.rate(q, params); err != nil {
+				return err
+			}
+		}
+	}
+	if a.ran = true; a.last != nil && !c.session.user.Shared {
+		c.session.History = a.last
+	}
+	return nil
+}
+
 // answer returns the SELECT that stands for one question.
 func (c *Call) answer(checked *Checked, q guard.Question) (string, error) {
 	s := c.session
@@ -48,7 +83,7 @@ func (c *Call) answer(checked *Checked, q guard.Question) (string, error) {
 		return "", err
 	}
 	if q.Form == guard.Feedback {
-		return c.feedback(q)
+		return s.acknowledgement(q), nil
 	}
 	answer, err := c.translate(q.Text, q.Form == guard.FollowUp, q.Form != guard.AskSQL)
 	if err != nil {
@@ -57,7 +92,7 @@ func (c *Call) answer(checked *Checked, q guard.Question) (string, error) {
 	if err := s.carries(answer.SQL); err != nil {
 		return "", err
 	}
-	if q.Form != guard.AskSQL {
+	if checked.asking.last = answer; q.Form != guard.AskSQL {
 		checked.answers = append(checked.answers, answer)
 		return answer.SQL, nil
 	}
@@ -106,12 +141,8 @@ func (c *Call) translate(text string, followUp, willRun bool) (*nlq.Answer, erro
 	answer, err := s.world.translator.Translate(ctx, s.Database(), q)
 	c.event.Ask.add(start)
 	c.event.Answers = append(c.event.Answers, answer)
-	if spent := &c.event.Spent; answer.Spent.Calls > 0 {
-		spent.Calls += answer.Spent.Calls
-		spent.InputTokens += answer.Spent.InputTokens
-		spent.OutputTokens += answer.Spent.OutputTokens
-		spent.Dollars += answer.Spent.Dollars
-		c.report = true
+	if answer.Spent.Calls > 0 {
+		c.event.Spent, c.report = c.event.Spent.Plus(answer.Spent), true
 	}
 	if !s.user.Shared && (err == nil || policy.CauseOf(err) == policy.Clarify) {
 		s.History = answer
@@ -154,23 +185,45 @@ func (c *Call) sameTables(checked *Checked) error {
 	return nil
 }
 
-// feedback stores a rating of the question that nl_feedback names, or else of the latest answer.
-func (c *Call) feedback(q guard.Question) (string, error) {
-	s := c.session
-	text, rating, err := nlq.ParseRating(q.Arguments)
-	if err != nil {
-		return "", err
-	}
-	question := nlq.Question{Asker: s.Asker(), Text: text}
-	if text == "" {
-		question.Previous = s.History
-	}
-	if err := s.world.translator.Rate(c.context(), s.Database(), question, rating); err != nil {
-		if policy.CauseOf(err) == 0 {
-			s.gate.log.Error("cannot store a rating", "error", err)
-			err = policy.Refuse(policy.Unavailable, "store", "the rating could not be stored; sluice's log says why")
+// acknowledgement is the SELECT that stands for nl_feedback. It keeps the call's
+// placeholders, as text, so that any driver can prepare it.
+func (s *Session) acknowledgement(q guard.Question) string {
+	var given []string
+	for i, parameter := range q.Bound {
+		switch {
+		case parameter == 0:
+		case s.Server().Engine == schema.Postgres:
+			given = append(given, fmt.Sprintf("lower($%d) AS p%d", parameter, i))
+		default:
+			given = append(given, fmt.Sprintf("lower(?) AS p%d", i))
 		}
-		return "", err
 	}
-	return "SELECT 'recorded' AS nl_feedback", nil
+	const recorded = "SELECT 'recorded' AS nl_feedback"
+	if given == nil {
+		return recorded
+	}
+	return recorded + " FROM (SELECT " + strings.Join(given, ", ") + ") AS given"
+}
+
+// rate stores a rating of the question that nl_feedback names, or else of the latest answer.
+func (c *Call) rate(q guard.Question, params []Param) error {
+	s := c.session
+	arguments := slices.Clone(q.Arguments)
+	for i, parameter := range q.Bound {
+		if parameter > len(params) {
+			return policy.Refuse(policy.Syntax, "guard.parameters", "nl_feedback has a placeholder without a value")
+		}
+		if parameter > 0 {
+			arguments[i] = string(params[parameter-1].Value)
+		}
+		if err := s.carries(arguments[i]); err != nil {
+			return err
+		}
+	}
+	text, rating, err := nlq.ParseRating(arguments)
+	if err != nil {
+		return err
+	}
+	question := nlq.Question{Asker: s.Asker(), Text: text, Previous: s.History}
+	return s.world.translator.Rate(c.context(), s.Database(), question, rating)
 }

@@ -29,6 +29,8 @@ type Session struct {
 	opened   time.Time
 	// probe marks the helper of a session that is asking a question.
 	probe bool
+	// awaited marks a probe whose asker holds a connection meanwhile.
+	awaited bool
 
 	// What the session is bound to, until a reload or a schema change.
 	world    *world
@@ -215,8 +217,8 @@ func (s *Session) claim() claim {
 	}
 	c.share = cmp.Or(s.limits.Statements, c.share)
 	if s.probe {
-		// The asker may hold its whole share in transactions that wait for this.
-		c.holder += "\x00probe"
+		// Askers may hold their share, or the whole pool, in transactions that wait for this.
+		c.holder, c.spare = c.holder+"\x00probe", s.awaited
 	}
 	return c
 }

@@ -1,14 +1,20 @@
 package test
 
 import (
+	"context"
+	"database/sql"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/jackc/pgx/v5/pgproto3"
+
 	"github.com/sluice/sluice/internal/testmodel"
 	"github.com/sluice/sluice/internal/testserver"
+	"github.com/sluice/sluice/nlq"
 	"github.com/sluice/sluice/policy"
 	"github.com/sluice/sluice/policy/schema"
 )
@@ -68,6 +74,122 @@ func TestClarifyingAndFollowingUp(t *testing.T) {
 			t.Errorf("an empty answer comes with %q", said)
 		}
 		c.refused(c.query("/* nl: will it rain */"), policy.NoAnswer, "no weather here")
+	})
+}
+
+// Drivers prepare a statement once, and run it for as long as they live.
+func TestAPreparedQuestionIsAskedAtEachRun(t *testing.T) {
+	overEngines(t, func(t *testing.T, engine schema.Engine) {
+		d := shopDesk(t, engine, "")
+		c := d.as("ana")
+		if engine == schema.Postgres {
+			c.db = orPanic(sql.Open("pgx", d.url("ana")))
+			c.my = orPanic(c.db.Conn(t.Context()))
+		}
+		prepare := func(text string) func(...any) string {
+			statement := orPanic(c.my.PrepareContext(t.Context(), text))
+			return func(values ...any) string {
+				r := readMySQL(statement.QueryContext(t.Context(), values...))
+				return strings.Join(r.Rows, " ") + r.Message
+			}
+		}
+		is := func(got, want string) {
+			t.Helper()
+			if got != want {
+				t.Fatalf("got %q, want %q", got, want)
+			}
+		}
+		numbered := func(n int) testmodel.Reply {
+			return testmodel.Answer(fmt.Sprint("SELECT id FROM products WHERE id = ", n))
+		}
+		d.model.Queue(numbered(1), numbered(2), numbered(3), numbered(4), numbered(5))
+		first, second := prepare("/* nl: product one */"), prepare("SELECT * FROM nl('product two')")
+		rate := prepare(pick(engine, "SELECT nl_feedback($1, $2, NULL)", "SELECT nl_feedback(?, ?, NULL)"))
+		is(second()+first()+first(), "211")
+		more := prepare("/* nl+: and the next */")
+		is(more(), "3")
+		mustHold(t, d.calls(3), "product one")
+		is(second()+more(), "24")
+		mustHold(t, d.calls(4), "product two")
+
+		is(first()+rate("right", nil)+first()+rate("wrong", "it's the fifth")+first(), "1recorded1recorded5")
+		mustHold(t, d.calls(5), "it's the fifth")
+		mustHold(t, rate("splendid", nil), "'right' or 'wrong'")
+		if ratings := fromJSON[[]nlq.Feedback](t, d.run("", "feedback", "list", "--json")); len(ratings) != 2 {
+			t.Errorf("recorded %+v", ratings)
+		}
+	})
+}
+
+func TestQuestionsInsideTransactionsThatFillThePool(t *testing.T) {
+	overEngines(t, func(t *testing.T, engine schema.Engine) {
+		d := shopDesk(t, engine, "")
+		d.edit("knowledge:", "pool: 1, knowledge:")
+		d.always(testmodel.Answer(cheapest))
+		c := d.as("ana")
+		c.must("BEGIN", "SELECT count(*) FROM products")
+		c.expect("/* nl: the two cheapest */", "1", "2")
+		c.must("COMMIT")
+	})
+}
+
+func TestQuestionsThatReachNoModel(t *testing.T) {
+	overEngines(t, func(t *testing.T, engine schema.Engine) {
+		d := shopDesk(t, engine, "")
+		d.always(testmodel.Answer(cheapest))
+		c := d.as("bi")
+		c.must("/* nl: " + strings.Repeat("x", nlq.MaxQuestion) + " */")
+		c.refused(c.query("/* nl: "+strings.Repeat("x", nlq.MaxQuestion+1)+" */"), policy.OverLimit, "8192")
+		c.refused(c.query("/* nl: */"), policy.NoAnswer, "empty")
+		c.refused(c.query("/* nl+: and by country? */"), policy.NoAnswer, "shared")
+		c.refused(c.query("SELECT nl_feedback('wrong')"), policy.NoAnswer, "name one")
+		d.calls(1)
+	})
+}
+
+func TestOnlyOneSelectComesFromAModel(t *testing.T) {
+	overEngines(t, func(t *testing.T, engine schema.Engine) {
+		d := shopDesk(t, engine, "")
+		c := d.as("ana")
+		others := append([]string{
+			"BEGIN", "SELECT 1; SELECT 2", "EXPLAIN SELECT 1", "/* nothing */", "SELECT * FROM nl('again')",
+			"SELECT 1) AS a, (SELECT 2",
+		}, pick(engine,
+			[]string{
+				"COPY (SELECT id FROM products) TO STDOUT", "EXPLAIN ANALYZE SELECT id FROM products", "SHOW TimeZone",
+				"SELECT set_config('TimeZone', 'Asia/Tokyo', false)", "SELECT id FROM products WHERE id = $1",
+			},
+			[]string{"SHOW TABLES", "SET @a = (SELECT 1 FROM products LIMIT 1)", "SELECT id FROM products WHERE id = ?"},
+		)...)
+		for i, other := range others {
+			d.model.Queue(testmodel.Answer(other), testmodel.Answer("```sql\n"+cheapest+"; -- done\n```"))
+			c.expect(fmt.Sprintf("SELECT * FROM (/* nl: try %d */) AS t", i), "1", "2")
+			d.calls(2*i + 2)
+		}
+		d.model.Queue(testmodel.Answer("SELECT 1; DROP TABLE orders"))
+		c.refused(c.query("/* nl: and a write */"), policy.Write)
+	})
+}
+
+func TestLeavingStopsTheModelCall(t *testing.T) {
+	overEngines(t, func(t *testing.T, engine schema.Engine) {
+		d := shopDesk(t, engine, "")
+		d.always(testmodel.Reply{Hang: true})
+		c := d.as("ana")
+		ctx, leave := context.WithCancel(t.Context())
+		defer leave()
+		if engine == schema.Postgres {
+			c.pg.Frontend().Send(&pgproto3.Query{String: "/* nl: think hard */"})
+			c.pg.Frontend().Flush()
+			leave = func() { c.pg.Conn().Close() }
+		} else {
+			go c.my.ExecContext(ctx, "/* nl: think hard */")
+		}
+		eventually(t, "the model is called", func() bool { return len(d.model.Requests()) == 1 })
+		leave()
+		eventually(t, "the question ends", func() bool { return strings.Contains(d.run("", "trace", "list"), "think hard") })
+		mustHold(t, d.run("", "trace", "list"), "cancelled")
+		eventually(t, "the call is given up", func() bool { return d.model.Abandoned() == 1 })
 	})
 }
 

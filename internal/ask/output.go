@@ -60,9 +60,7 @@ func (c *Client) write(o outcome) error {
 	fmt.Fprintln(notes, plain(answer.Notice()))
 	defer func() {
 		for _, warning := range o.result.Warnings {
-			if !slices.Contains(answer.Warnings, plain(warning)) {
-				fmt.Fprintln(c.Log, "sluice:", render.Text(plain(warning)))
-			}
+			fmt.Fprintln(c.Log, "sluice:", render.Text(plain(warning)))
 		}
 	}()
 	switch {
@@ -104,7 +102,7 @@ func (o outcome) document(explain bool) document {
 		d.Answer = *o.result.Answer
 	}
 	d.Question, d.History, d.Spent = o.question, nil, d.Spent.Plus(o.summary.Spent)
-	d.Warnings = slices.Compact(slices.Sorted(slices.Values(slices.Concat(d.Warnings, o.result.Warnings))))
+	d.Warnings = o.result.Warnings
 	if !explain {
 		d.Tables, d.Sections, d.Attempts = nil, nil, nil
 	}

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 )
 
@@ -31,6 +32,8 @@ type Reply struct {
 	Status int
 	// Hang withholds the reply until the client gives up or the test ends.
 	Hang bool
+	// Tool, if set, is called with Content as its arguments.
+	Tool string
 }
 
 // Answer is a confident answer.
@@ -43,20 +46,26 @@ func Clarify(question string) Reply {
 	return decision(outcome{Decision: "clarify", Question: question})
 }
 
+// Probe calls the tool that runs a query.
+func Probe(sql string) Reply {
+	arguments, _ := json.Marshal(map[string]string{"sql": sql}) // strings always encode
+	return Reply{Tool: "run_query", Content: string(arguments)}
+}
+
 // Refuse declines to answer.
 func Refuse(reason string) Reply { return decision(outcome{Decision: "refuse", Reason: reason}) }
 
+// outcome leaves out what does not apply, as a model without a schema does.
 type outcome struct {
 	Decision    string   `json:"decision"`
-	SQL         string   `json:"sql"`
-	Assumptions []string `json:"assumptions"`
-	Confidence  float64  `json:"confidence"`
-	Question    string   `json:"clarifying_question"`
-	Reason      string   `json:"refusal_reason"`
+	SQL         string   `json:"sql,omitempty"`
+	Assumptions []string `json:"assumptions,omitempty"`
+	Confidence  float64  `json:"confidence,omitempty"`
+	Question    string   `json:"clarifying_question,omitempty"`
+	Reason      string   `json:"refusal_reason,omitempty"`
 }
 
 func decision(o outcome) Reply {
-	o.Assumptions = append([]string{}, o.Assumptions...)
 	content, _ := json.Marshal(o) // strings and a finite number always encode
 	return Reply{Content: string(content)}
 }
@@ -94,6 +103,8 @@ type Model struct {
 
 	t    testing.TB
 	done chan struct{}
+
+	abandoned atomic.Int64
 
 	mu       sync.Mutex
 	queue    []Reply
@@ -146,6 +157,9 @@ func (m *Model) Requests() []Request {
 	return slices.Clone(m.requests)
 }
 
+// Abandoned counts the hanging calls that the client gave up.
+func (m *Model) Abandoned() int { return int(m.abandoned.Load()) }
+
 // record notes a request and returns what answers it.
 func (m *Model) record(request Request) func(Request) Reply {
 	m.mu.Lock()
@@ -179,6 +193,7 @@ func (m *Model) complete(w http.ResponseWriter, r *http.Request) {
 	case reply.Hang:
 		select {
 		case <-r.Context().Done():
+			m.abandoned.Add(1)
 		case <-m.done:
 		}
 		panic(http.ErrAbortHandler)
@@ -188,14 +203,22 @@ func (m *Model) complete(w http.ResponseWriter, r *http.Request) {
 	default:
 		send(w, http.StatusOK, object{
 			"id": "chatcmpl-test", "object": "chat.completion", "model": request.Model,
-			"choices": []object{{
-				"index": 0, "finish_reason": "stop", "message": Message{Role: "assistant", Content: reply.Content},
-			}},
+			"choices": []object{reply.choice()},
 			"usage": object{
 				"prompt_tokens": PromptTokens, "completion_tokens": CompletionTokens,
 				"total_tokens": PromptTokens + CompletionTokens,
 			},
 		})
+	}
+}
+
+func (r Reply) choice() object {
+	if r.Tool == "" {
+		return object{"index": 0, "finish_reason": "stop", "message": Message{Role: "assistant", Content: r.Content}}
+	}
+	call := object{"id": "call", "type": "function", "function": object{"name": r.Tool, "arguments": r.Content}}
+	return object{
+		"index": 0, "finish_reason": "tool_calls", "message": object{"role": "assistant", "tool_calls": []object{call}},
 	}
 }
 
