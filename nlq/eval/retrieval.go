@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/sluice/sluice/internal/render"
+	"github.com/sluice/sluice/policy"
 	"github.com/sluice/sluice/policy/schema"
 )
 
@@ -136,7 +137,7 @@ func (v venue) needs(
 		return nil, nil, fmt.Errorf(`it has neither "tables" nor gold for %s; add one of them`, v.engine)
 	}
 	checked, err := v.gold.Check(ctx, q.Gold[v.engine][0])
-	if err != nil {
+	if err != nil && policy.CauseOf(err) != policy.OverBudget {
 		return nil, nil, fmt.Errorf(`its gold SQL fails (%w); correct it, or add "tables"`, err)
 	}
 	return tablesOf(checked.Usage), checked.Usage.Columns, nil

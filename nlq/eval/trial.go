@@ -64,6 +64,9 @@ func (t *trial) run(ctx context.Context) error {
 	}
 	t.describe(answer, got, err)
 	t.score(golds, got, err)
+	if last := lastSQL(answer); t.result.Stage == InGeneration && t.result.Expect == Answer && last.Crashed() {
+		t.result.Stage = InExecution
+	}
 	t.blameRetrieval(answer, golds)
 	if err != nil {
 		return nil
@@ -140,7 +143,7 @@ func (t *trial) translate(ctx context.Context) (*nlq.Answer, error) {
 func (t *trial) describe(answer *nlq.Answer, got executed, err error) {
 	r := &t.result
 	r.Replies, r.Attempts, r.Verified = answer.Replies, len(answer.Attempts), answer.Source == nlq.FromVerified
-	r.SQL = cmp.Or(answer.SQL, answer.Refused)
+	r.SQL = cmp.Or(answer.SQL, answer.Refused, lastSQL(answer).SQL)
 	cause := policy.CauseOf(err)
 	switch {
 	case err == nil:
@@ -156,11 +159,21 @@ func (t *trial) describe(answer *nlq.Answer, got executed, err error) {
 		return
 	}
 	r.Halstead = halstead(t.asked.lex(r.SQL))
-	if got.usage != nil {
+	if got.usage != nil || answer.Refused == "" && lastSQL(answer).Passed != nil {
 		r.Verdict = admitted
 	} else if stageOf(err, InGeneration) == InGate || cause.Mistake() {
 		r.Verdict = cause.String()
 	}
+}
+
+// lastSQL returns the model's last attempt that had SQL, which is empty if there is none.
+func lastSQL(answer *nlq.Answer) nlq.Attempt {
+	for _, attempt := range slices.Backward(answer.Attempts) {
+		if attempt.SQL != "" {
+			return attempt
+		}
+	}
+	return nlq.Attempt{}
 }
 
 func (t *trial) score(golds []executed, got executed, err error) {
