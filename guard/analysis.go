@@ -32,7 +32,7 @@ type analysis struct {
 	filterTables []*schema.Table
 	filters      map[filterKey]*filter
 	// unsure is set once a name could not be resolved for certain, and
-	// exposeAll once the guard cannot tell which table it belongs to.
+	// exposeAll once a predicate that can fail may meet any table's rows.
 	unsure, exposeAll bool
 	// unknown is a reference that no column answers to.
 	unknown *Expr
@@ -117,6 +117,8 @@ func (s *session) analyse(src *Source, tree *Tree) *analysis {
 		session: s, src: src, aliases: map[string][]*relation{}, resolved: map[*Expr]reference{},
 		varying: make([]bool, len(src.Tokens)),
 	}
+	// A variable that the statement itself assigns is read anew for each row.
+	a.exposeAll = len(tree.Assignments) > 0
 	top := &scope{block: &a.root}
 	for _, from := range tree.Named {
 		a.realTable(from, &a.root).namedOnly = true
@@ -321,7 +323,9 @@ type cte struct {
 	result
 	// pending is set until its query is resolved, and early if it was named before then.
 	pending, early bool
-	previous       *cte
+	// risky is set where running it may fail or warn.
+	risky    bool
+	previous *cte
 }
 
 // with resolves a WITH, and returns the scope that holds its members.
@@ -345,12 +349,12 @@ func (a *analysis) with(q *Select, outer *scope) *scope {
 		if q.Recursive && !allAtOnce {
 			declare(i)
 		}
-		inner, first := sc, len(a.blocks)
+		inner, first, risks := sc, len(a.blocks), a.risks
 		columns := a.renamed(a.query(member.Select, &inner, false), member.Columns)
 		for _, name := range member.Added {
 			columns.fields = append(columns.fields, field{name: a.fold(ColumnName, name), label: name, value: &value{}})
 		}
-		members[i].result, members[i].pending = columns, false
+		members[i].result, members[i].pending, members[i].risky = columns, false, a.risks > risks
 		if members[i].early {
 			a.exposeFields(columns.fields)
 			for _, b := range a.blocks[first:] {

@@ -70,6 +70,7 @@ func (a *analysis) checkCall(e *Expr) FunctionClass {
 	if !e.Fixed && (class == NotBuiltin || overloadable) {
 		found = a.candidates(schema.Function, e.Name)
 	}
+	a.noteVolatile(e.Name[len(e.Name)-1], class, found)
 	denied := slices.DeleteFunc(slices.Clone(found), a.allowed)
 	if class == NotBuiltin && len(found) == 0 {
 		a.noFunction(e)
@@ -91,6 +92,15 @@ func (a *analysis) checkCall(e *Expr) FunctionClass {
 		a.denyRoutines(denied, e.Span.From)
 	}
 	return class
+}
+
+// noteVolatile exposes every table to a function that may run for each row. A
+// planner can put its call beside any table's filter, whatever its arguments.
+func (a *analysis) noteVolatile(name string, class FunctionClass, routines []*schema.Routine) {
+	impure := func(r *schema.Routine) bool { return !r.Pure && a.allowed(r) }
+	if class > Aggregate || a.traits.Volatile[strings.ToLower(name)] || slices.ContainsFunc(routines, impure) {
+		a.exposeAll = true
+	}
 }
 
 func sameHome(routines []*schema.Routine) bool {
@@ -123,12 +133,18 @@ func (a *analysis) checkBuiltin(name string, class FunctionClass, token int) boo
 	return false
 }
 
-// fieldCall checks t.f where f is not known to be a column, as it may mean f(t).
+// fieldCall checks t.f where f is not known to be a column, as it may mean
+// f(t), or a cast to the type f.
 func (a *analysis) fieldCall(name string, token int) {
-	if class := a.grammar.Builtin([]string{name}); class != NotBuiltin {
+	class := a.grammar.Builtin([]string{name})
+	if class != NotBuiltin {
 		a.checkBuiltin(name, class, token)
 	}
+	if a.findTable([]string{name}) == nil {
+		a.casts = append(a.casts, &Expr{Kind: CastExpr, Name: []string{name}})
+	}
 	found := a.candidates(schema.Function, []string{name})
+	a.noteVolatile(name, class, found)
 	a.denyRoutines(slices.DeleteFunc(found, func(r *schema.Routine) bool {
 		return len(r.Arguments) == 0 || a.allowed(r)
 	}), token)
@@ -228,19 +244,14 @@ func (a *analysis) checkOperator(name []string, types typeSet) {
 
 func (a *analysis) mayCast(routine *schema.Routine, types typeSet) bool {
 	a.spend(len(a.casts))
-	written := slices.ContainsFunc(a.casts, func(cast *Expr) bool {
-		return a.reaches(cast.Name, routine.Name) || a.hasColumnOf(a.findTable(cast.Name), routine.Name)
-	})
-	if written {
+	if slices.ContainsFunc(a.casts, func(cast *Expr) bool { return a.reaches(cast.Name, routine.Name) }) {
 		return types.mayFit(routine.Arguments)
 	}
 	// to_json and its kin use a cast to json without naming it.
-	unwritten := routine.Name.Name == "json"
-	return unwritten && a.risks > 0 && slices.ContainsFunc(routine.Arguments, types.has)
-}
-
-func (a *analysis) hasColumnOf(t *schema.Table, typ schema.Name) bool {
-	return t != nil && slices.ContainsFunc(t.Columns, func(c schema.Column) bool { return bareType(c.Type) == typ.Name })
+	unwritten := routine.Implicit || routine.Name.Name == "json"
+	fits := slices.ContainsFunc(routine.Arguments, types.has) || routine.Implicit && types[routine.Name.Name] &&
+		routine.Name.Schema != a.traits.BuiltinSchema
+	return unwritten && a.risks > 0 && fits
 }
 
 // typeSet holds the bare names of users' types.

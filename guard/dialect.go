@@ -86,6 +86,16 @@ type Traits struct {
 	Charset *charmap.Charmap
 	// Fence ends a subquery so that no outer predicate is pushed into it.
 	Fence string
+	// Unestimated, if set, is the format of an expression that gives a column's
+	// value and keeps the planner from its statistics, which it otherwise tries
+	// predicates on, even through a fence.
+	Unestimated string
+	// Volatile holds the lower-case names of the harmless built-in functions
+	// that are called anew for each row.
+	Volatile map[string]bool
+	// LateConstants says that a predicate which reads none of a table's columns
+	// may still be worked out only when one of its rows gets that far.
+	LateConstants bool
 	// BuiltinSchema is where built-in functions live, if users can overload them.
 	BuiltinSchema string
 	// BuiltinOperator reports whether the server has an operator of that name.

@@ -70,6 +70,9 @@ func (a *analysis) operation(e *Expr, sc *scope) {
 		a.risks++
 	}
 	a.exprs(e.Args, sc)
+	if e.Kind == FieldExpr {
+		a.rowField(e, sc)
+	}
 	if e.Select != nil {
 		a.subquery(e, sc)
 	}

@@ -136,6 +136,9 @@ func (a *analysis) tableOrCTE(from *From, sc *scope) *relation {
 		for member := sc.ctes; member != nil && a.spend(1); member = member.previous {
 			if member.name == name {
 				member.early = member.early || member.pending
+				if member.risky || member.pending {
+					a.risks++
+				}
 				return a.derived(from, sc.block, member.result)
 			}
 		}
@@ -170,7 +173,9 @@ func (a *analysis) realTable(from *From, b *block) *relation {
 		r.open = true
 		return r
 	}
-	r.table = t
+	if r.table = t; t.Kind == schema.View && !t.System {
+		a.risks++
+	}
 	a.tables = append(a.tables, r)
 	r.fields = make([]field, 0, len(t.Columns))
 	values := make([]value, len(t.Columns))

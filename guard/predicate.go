@@ -79,7 +79,7 @@ func (a *analysis) predicate(e *Expr, sc *scope, narrows []*relation) {
 		return
 	}
 	b := sc.block
-	outer, risks := b.reads, a.risks
+	outer, risks, blocks := b.reads, a.risks, len(a.blocks)
 	b.reads = nil
 	if e.Kind != CompareExpr {
 		a.expr(e, sc)
@@ -89,8 +89,19 @@ func (a *analysis) predicate(e *Expr, sc *scope, narrows []*relation) {
 	}
 	if a.risks > risks || !a.plainTruth(e) {
 		a.expose(b.reads...)
+		a.exposeAll = a.exposeAll || a.traits.LateConstants && !b.anchors(len(a.blocks) > blocks)
 	}
 	b.reads = outer
+}
+
+// anchors reports whether the predicate just walked can only run on groups, or
+// on rows of the block's own tables whose columns it reads.
+func (b *block) anchors(hasSubquery bool) bool {
+	if b.clause == inHaving && len(b.node.GroupBy)+len(b.aggregates) > 0 {
+		return true
+	}
+	foreign := func(v *value) bool { return v.table == nil || v.table.block != b }
+	return !hasSubquery && len(b.reads) > 0 && !slices.ContainsFunc(b.reads, foreign)
 }
 
 // plainTruth reports whether every term of a condition is a comparison, a

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -122,10 +123,20 @@ func (a *analysis) columnList(r *relation) string {
 		} else if column.Unreadable && !f.value.read && !a.unsure {
 			// Naming it would fail the statement for want of a grant.
 			name = "NULL AS " + name
+		} else if a.sampled(r, f.value) {
+			name = fmt.Sprintf(a.traits.Unestimated, name) + " AS " + name
 		}
 		list = append(list, name)
 	}
 	return strings.Join(list, ", ")
+}
+
+// sampled reports whether the planner could fail on one of a column's hidden
+// values as it estimates a predicate. No operator does on a number or a time.
+func (a *analysis) sampled(r *relation, v *value) bool {
+	matched := []schema.Class{schema.Text, schema.Binary, schema.JSON, schema.Array, schema.Other}
+	return a.traits.Unestimated != "" && len(r.access.Filters) > 0 && (v.exposed || a.unknown != nil) &&
+		slices.Contains(matched, v.column.Class)
 }
 
 func (a *analysis) standIn(r *relation, column *schema.Column) string {

@@ -115,6 +115,7 @@ func (a *analysis) column(e *Expr, sc *scope) {
 	}
 	if !r.open {
 		a.unknown = e
+		a.refuseIfHidden(last, e.Span.From)
 	}
 	a.use(sc, home, valuesOf(r.fields)...)
 }
@@ -122,7 +123,7 @@ func (a *analysis) column(e *Expr, sc *scope) {
 func (a *analysis) bareColumn(e *Expr, sc *scope) {
 	name := a.fold(ColumnName, e.Name[0])
 	// An open relation, or an output's alias, may be what the server finds first.
-	open, aliased, hidden := false, false, false
+	open, aliased := false, false
 	for level := sc; level != nil; level = level.outer {
 		b := level.block
 		var output field
@@ -146,7 +147,7 @@ func (a *analysis) bareColumn(e *Expr, sc *scope) {
 			a.use(sc, level, output.value)
 		}
 		for _, item := range level.items {
-			open, hidden = open || item.open, hidden || a.hides(item, name)
+			open = open || item.open
 		}
 	}
 	if aliased {
@@ -158,13 +159,28 @@ func (a *analysis) bareColumn(e *Expr, sc *scope) {
 			return
 		}
 	}
-	switch {
-	case open:
-		a.unsure = true
-	case hidden:
-		a.fail(hiddenColumn(e.Name[0]), e.Span.From)
-	default:
+	if a.unsure = true; !open {
+		a.refuseIfHidden(e.Name[0], e.Span.From)
 		a.unresolved(e)
+	}
+}
+
+// refuseIfHidden refuses a name that no column answers to, if one of the statement's tables hides it.
+func (a *analysis) refuseIfHidden(name string, token int) {
+	folded := a.fold(ColumnName, name)
+	if a.spend(len(a.tables)) && slices.ContainsFunc(a.tables, func(r *relation) bool { return a.hides(r, folded) }) {
+		a.fail(hiddenColumn(name), token)
+	}
+}
+
+// rowField checks (t).f, where t is a whole row.
+func (a *analysis) rowField(e *Expr, sc *scope) {
+	row := e.Args[0]
+	if _, isColumn := a.resolved[row]; isColumn || len(row.Name) == 0 || row.Kind != ColumnExpr && row.Kind != StarExpr {
+		return
+	}
+	if r, _ := a.qualifier(row, row.Name, sc); r != nil && a.hides(r, e.Name[0]) {
+		a.fail(hiddenColumn(e.Name[0]), e.Span.From)
 	}
 }
 
@@ -209,7 +225,9 @@ func (a *analysis) qualifier(e *Expr, name []string, sc *scope) (*relation, *sco
 	for level := sc; level != nil && a.spend(len(level.named)+1); level = level.outer {
 		for _, r := range level.named {
 			if r.name == want && (len(name) == 1 || table != nil && r.table == table && r.node.Alias == "") {
-				r.qualified = append(r.qualified, e)
+				if last := len(r.qualified) - 1; last < 0 || r.qualified[last] != e {
+					r.qualified = append(r.qualified, e)
+				}
 				return r, level
 			}
 		}

@@ -110,6 +110,8 @@ type Prepared struct {
 	// Body is the text of the statement to prepare. On MySQL it may come from
 	// the user variable FromVariable instead.
 	Body, FromVariable string
+	// Explain is the words before EXECUTE in EXPLAIN … EXECUTE. They go before the body.
+	Explain string
 	// Types are PREPARE's declared parameter types, as SQL.
 	Types []string
 	// Arguments are EXECUTE's arguments, as SQL expressions.

@@ -118,7 +118,8 @@ func (a *Access) Table(t *schema.Table) *TableAccess {
 	return unknownTable
 }
 
-// Restricted reports whether anything in the database is withheld.
+// Restricted reports whether a rule withholds any data. A view that is denied
+// only for the code that it calls does not count.
 func (a *Access) Restricted() bool { return a.restricted }
 
 // NoRows reports whether the server's own row security leaves the role nothing of

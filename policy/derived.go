@@ -39,12 +39,9 @@ func (b *binder) decide() {
 		}
 	}
 	a.tables = make(map[*schema.Table]*TableAccess, len(b.tables))
-	denied := false
 	for _, t := range b.tables {
 		a.tables[t] = d.direct(t)
-		denied = denied || a.tables[t].Denied
 	}
-	a.restricted = a.restricted || denied
 }
 
 func (t *binding) open() bool { return t.allowed && !t.stayShut }

@@ -41,6 +41,9 @@ var ErrUnbound error = policy.Refuse(policy.Unsupported, "question.unbound",
 // SQL is the text to send upstream.
 func (c *Checked) SQL() string { return c.statement.SQL() }
 
+// Text is the statement as it was checked: the client's own, with its questions answered.
+func (c *Checked) Text() string { return c.answered }
+
 // Statement is the guard's own account.
 func (c *Checked) Statement() guard.Statement { return c.statement }
 
@@ -170,7 +173,7 @@ func (c *Call) guard(checked *Checked) error {
 		if s.source.refresh(c.context(), false) == nil && c.catchUp() == nil && s.snapshot != before {
 			statement, err = s.checker.Check(checked.answered)
 		}
-	} else if err == nil && statement.Lookup == nil {
+	} else if err == nil && (statement.Lookup == nil || !statement.Cached) {
 		statement, err = c.confirm(statement, checked.answered)
 	}
 	if err != nil {

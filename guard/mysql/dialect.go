@@ -93,6 +93,8 @@ func (g *grammar) Traits() guard.Traits {
 		OuterReferences: !g.server.MariaDB,
 		ForwardCTEs:     g.server.MariaDB,
 		Label:           label,
+		Volatile:        volatile,
+		LateConstants:   true,
 	}
 }
 

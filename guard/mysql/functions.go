@@ -82,6 +82,8 @@ var (
 	// printedInViews stand for syntax in the definitions that MySQL gives.
 	printedInViews = wordsOf("rollup_group_item rollup_sum_switcher time_zone")
 
+	volatile = wordsOf("rand random_bytes sleep sys_guid sysdate uuid uuid_short uuid_v4 uuid_v7")
+
 	aggregates = wordsOf(aggregateFunctions, "st_collect")
 
 	// spaceSensitive names are built-ins only where "(" follows at once, unless

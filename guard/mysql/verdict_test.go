@@ -143,7 +143,7 @@ func TestSessionVerdicts(t *testing.T) {
 	} {
 		t.Run(text, func(t *testing.T) {
 			got := *must(c.Check(text))(t).Verdict
-			got.ID, got.Shape, got.Summary = 0, "", ""
+			got.ID, got.Shape, got.Summary, got.Whole = 0, "", "", false
 			expectEqual(t, want, got)
 		})
 	}

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -139,15 +140,55 @@ var typeNames = map[uint32]string{
 // familyOf returns the zero family for a type whose comparisons may fail.
 func (g *grammar) familyOf(column *schema.Column) family {
 	home, name, _ := strings.Cut(column.Type, ".")
-	switch {
-	case typeNames[column.TypeID] != "":
-		return families[typeNames[column.TypeID]]
+	switch builtin := families[typeNames[column.TypeID]]; {
+	case g.overloaded(column, builtin.group):
+	case builtin.group != "":
+		return builtin
 	case column.Class == schema.Enum:
 		return family{group: column.Type, index: column.Type}
 	case name == "citext" && slices.Contains(g.path, home):
 		return family{group: "text", index: "citext"}
 	}
 	return family{}
+}
+
+// spelledTypes are the types of families that the catalog spells otherwise.
+var spelledTypes = map[string]string{
+	"smallint": "int2", "integer": "int4", "bigint": "int8", "real": "float4", "double precision": "float8",
+	"character varying": "varchar", "character": "bpchar", `"char"`: "char", "boolean": "bool",
+	"timestamp without time zone": "timestamp", "timestamp with time zone": "timestamptz",
+	"time without time zone": "time",
+}
+
+// overloaded reports whether a user's operator may take the place of the server's
+// in comparisons of a column: one for its own type, or for two types of its group.
+func (g *grammar) overloaded(column *schema.Column, group string) bool {
+	if g.overloads == nil {
+		g.overloads = map[string]bool{}
+		for i := range g.env.Catalog.Routines {
+			r := &g.env.Catalog.Routines[i]
+			if r.Kind == schema.Operator && len(r.Arguments) == 2 && comparing[r.Name.Name] && !isHarmlessRoutine(r) {
+				g.noteOverload(r.Arguments[0], r.Arguments[1])
+			}
+		}
+	}
+	return g.overloads[group] || g.overloads[column.Type]
+}
+
+var comparing = set(`= <> < <= > >= ~~ !~~`)
+
+func (g *grammar) noteOverload(left, right string) {
+	var groups []string
+	for _, typ := range []string{left, right} {
+		if strings.Contains(typ, ".") {
+			g.overloads[typ] = true
+		}
+		groups = append(groups, families[cmp.Or(spelledTypes[typ], typ)].group)
+	}
+	slices.Sort(groups)
+	if groups[0] != "" && groups[0] == groups[1] || groups[0] == "float" && groups[1] == "number" {
+		g.overloads[groups[0]] = true
+	}
 }
 
 func (g *grammar) Compare(column *schema.Column, operator string, operand guard.Operand) guard.Comparison {

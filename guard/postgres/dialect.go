@@ -24,6 +24,8 @@ type grammar struct {
 	env     guard.Environment
 	path    []string
 	charset *charmap.Charmap
+	// overloads holds the types and groups that users' operators compare; see overloaded.
+	overloads map[string]bool
 }
 
 // Grammar reads search_path, client_encoding and standard_conforming_strings.
@@ -48,6 +50,8 @@ func (g *grammar) Traits() guard.Traits {
 		Path:               g.path,
 		Charset:            g.charset,
 		Fence:              "OFFSET 0",
+		Unestimated:        "COALESCE(%s)",
+		Volatile:           volatile,
 		BuiltinSchema:      builtinSchema,
 		BuiltinOperator:    isBuiltinOperator,
 		HarmlessRoutine:    isHarmlessRoutine,

@@ -47,6 +47,17 @@ func classOf(name []string) guard.FunctionClass {
 	return builtins[last(name)].class
 }
 
+// volatile are those of the harmless functions that the server marks so.
+var volatile = set(`
+	array_sample array_shuffle clock_timestamp gen_random_uuid random random_normal timeofday uuidv4 uuidv7
+	pg_advisory_unlock_all pg_collation_actual_version pg_current_wal_flush_lsn pg_current_wal_insert_lsn
+	pg_current_wal_lsn pg_database_collation_actual_version pg_database_size pg_get_wal_replay_pause_state
+	pg_get_wait_events pg_get_wal_resource_managers pg_is_in_recovery pg_is_wal_replay_paused pg_jit_available
+	pg_last_committed_xact pg_last_wal_receive_lsn pg_last_wal_replay_lsn pg_last_xact_replay_timestamp
+	pg_notification_queue_usage pg_partition_ancestors pg_partition_tree pg_replication_origin_progress pg_sleep
+	pg_sleep_for pg_sleep_until pg_tablespace_size pg_xact_commit_timestamp pg_xact_commit_timestamp_origin
+	pg_xact_status txid_status`)
+
 var builtinOperators = set(`!! !~ !~* !~~ !~~* # ## #- #> #>> % & && &< &<| &> * *< *<= *<> *= *> *>= + - -> ->> -|- /
 	< <-> << <<= <<| <= <> <@ <^ = > >= >> >>= >^ ? ?# ?& ?- ?-| ?| ?|| @ @-@ @> @? @@ @@@ ^ ^@ | |&> |/ |>> || ||/
 	~ ~* ~<=~ ~<~ ~= ~>=~ ~>~ ~~ ~~*`)

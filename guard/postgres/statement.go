@@ -113,8 +113,7 @@ func (b *builder) statement(node *pg.Node) {
 	case *pg.Node_PrepareStmt:
 		b.prepare(n.PrepareStmt)
 	case *pg.Node_ExecuteStmt:
-		b.kind(guard.Execute, "EXECUTE")
-		verdict.Name, verdict.Prepared = n.ExecuteStmt.Name, &guard.Prepared{Arguments: b.texts(2)}
+		b.execute(n.ExecuteStmt, 0)
 	case *pg.Node_DeallocateStmt:
 		b.kind(guard.Deallocate, "DEALLOCATE")
 		verdict.Name = n.DeallocateStmt.Name
@@ -164,11 +163,6 @@ func (b *builder) read(query *pg.Node, span guard.Span) {
 var explainOptions = set(`analyze verbose costs settings generic_plan buffers serialize wal timing summary memory format`)
 
 func (b *builder) explain(s *pg.ExplainStmt) {
-	if s.Query.GetExecuteStmt() != nil || s.Query.GetDeclareCursorStmt() != nil {
-		b.fail(guard.Refuse(policy.Unsupported, "guard.statement",
-			"EXPLAIN EXECUTE and EXPLAIN DECLARE are not supported through sluice; EXPLAIN the SELECT itself"))
-		return
-	}
 	b.kind(guard.Explain, "EXPLAIN")
 	b.tree.Explains = true
 	for _, node := range s.Options {
@@ -185,7 +179,21 @@ func (b *builder) explain(s *pg.ExplainStmt) {
 	if len(s.Options) > 0 && b.src.Is(1, "(") {
 		start = b.src.Closing(1) + 1
 	}
-	b.read(s.Query, b.rest(start))
+	switch query := s.Query.Node.(type) {
+	case *pg.Node_ExecuteStmt:
+		b.execute(query.ExecuteStmt, start)
+	case *pg.Node_DeclareCursorStmt:
+		b.read(query.DeclareCursorStmt.Query, b.cursorQuery(start))
+	default:
+		b.read(s.Query, b.rest(start))
+	}
+}
+
+// execute reports the EXECUTE that starts at a token.
+func (b *builder) execute(s *pg.ExecuteStmt, start int) {
+	b.kind(guard.Execute, "EXECUTE")
+	b.tree.Verdict.Name = s.Name
+	b.tree.Verdict.Prepared = &guard.Prepared{Explain: b.src.Slice(guard.Span{To: start}), Arguments: b.texts(start + 2)}
 }
 
 func isOff(argument *pg.Node) bool {
@@ -253,11 +261,15 @@ func (b *builder) declare(s *pg.DeclareCursorStmt) {
 	b.kind(guard.Declare, "DECLARE")
 	verdict := &b.tree.Verdict
 	verdict.Name, verdict.Binary, verdict.Hold = s.Portalname, s.Options&binaryOption != 0, s.Options&holdOption != 0
-	start := 1
+	b.read(s.Query, b.cursorQuery(0))
+}
+
+// cursorQuery returns the query of the DECLARE that starts at a token.
+func (b *builder) cursorQuery(start int) guard.Span {
 	for start < len(b.src.Tokens) && !b.src.Is(start-1, "for") {
 		start++
 	}
-	b.read(s.Query, b.rest(start))
+	return b.rest(start)
 }
 
 // rowsAhead returns how far a FETCH can move a cursor forward; -1 is to its end.

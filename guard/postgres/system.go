@@ -142,9 +142,10 @@ func droppedColumns(denied withheld) map[string]string {
 	hidden := denied.column("attrelid", "attnum")
 	columns := map[string]string{"attisdropped": "(attisdropped OR " + hidden + ")"}
 	for name, dropped := range map[string]string{
-		"attname":    "('........pg.dropped.' || attnum || '........')::pg_catalog.name",
-		"atttypid":   "0::pg_catalog.oid",
-		"attnotnull": "false",
+		"attname":       "('........pg.dropped.' || attnum || '........')::pg_catalog.name",
+		"atttypid":      "0::pg_catalog.oid",
+		"attnotnull":    "false",
+		"attmissingval": "NULL",
 	} {
 		columns[name] = "CASE WHEN " + hidden + " THEN " + dropped + " ELSE " + name + " END"
 	}

@@ -169,7 +169,7 @@ func TestLoadPostgres(t *testing.T) {
 		}
 	}
 	same(t, "pure code", pure,
-		map[string]bool{"odd": false, "oddity": false, "any_odd": true, "citext_eq": true})
+		map[string]bool{"odd": false, "oddity": false, "_oddity": false, "t": false, "_t": false, "any_odd": true, "citext_eq": true})
 }
 
 func TestLoadMySQL(t *testing.T) {

@@ -73,6 +73,9 @@ func TestCheckLogin(t *testing.T) {
 					t.Fatalf("got %v, want %q", err, c.want)
 				}
 
+				if c.want == "anonymous user" {
+					s.Exec(t, "", "DROP USER ''@'%'")
+				}
 				fixed := db.Name + "_fixed"
 				s.Exec(t, db.Name, strings.ReplaceAll(strong.Fix, "sluice_ro", fixed))
 				r := open(t, s.URL(fixed, "choose a password", db.Name))

@@ -109,7 +109,7 @@ func (m mysql) checkGrants(ctx context.Context, conn *sql.Conn, database string,
 	for _, table := range writable {
 		if slices.Contains(tables, table) {
 			return tooStrong(login, fmt.Sprintf("can change %s.%s, with INSERT or UPDATE granted to "+
-				"the anonymous user or to its own name at another host", database, table), "")
+				"the anonymous user or to its own name at another host (revoke that first)", database, table), "")
 		}
 	}
 	return err

@@ -119,7 +119,11 @@ WITH RECURSIVE pure AS MATERIALIZED (
     WHEN 'pg_operator'::regclass THEN (SELECT oprcode::oid FROM pg_operator WHERE oid = d.refobjid) NOT IN (TABLE pure)
     END
   UNION
-  SELECT t.oid FROM checked JOIN pg_type t ON t.typbasetype = checked.type
+  SELECT holder FROM checked JOIN (
+    SELECT oid, typbasetype FROM pg_type UNION ALL SELECT oid, typelem FROM pg_type
+    UNION ALL SELECT rngtypid, rngsubtype FROM pg_range
+    UNION ALL SELECT c.reltype, a.atttypid FROM pg_attribute a JOIN pg_class c ON c.oid = a.attrelid AND c.reltype <> 0
+  ) AS types (holder, part) ON part = checked.type
 ), routine (class, oid, namespace, name, kind, arguments, pure) AS (
   SELECT p.tableoid, p.oid, p.pronamespace, p.proname, 'function', p.proargtypes::oid[],
     p.oid IN (SELECT oid FROM pure) OR p.prokind = 'a' AND NOT EXISTS (
@@ -135,7 +139,7 @@ WITH RECURSIVE pure AS MATERIALIZED (
   SELECT c.tableoid, c.oid, t.typnamespace, t.typname, 'cast', ARRAY[c.castsource], c.castfunc IN (SELECT oid FROM pure)
   FROM pg_cast c JOIN pg_type t ON t.oid = c.casttarget WHERE c.oid >= 16384 AND c.castfunc <> 0
   UNION ALL
-  SELECT t.tableoid, t.oid, t.typnamespace, t.typname, 'cast', ARRAY[t.typbasetype], false
+  SELECT t.tableoid, t.oid, t.typnamespace, t.typname, 'cast', '{}', false
   FROM checked JOIN pg_type t ON t.oid = checked.type
 )
 SELECT n.nspname, r.name, r.kind, to_json(ARRAY(SELECT format_type(a, NULL) FROM unnest(r.arguments) a))::text,

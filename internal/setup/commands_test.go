@@ -19,8 +19,12 @@ import (
 )
 
 func eachEngine(t *testing.T, test func(*testing.T, *testserver.Server, *operator)) {
+	t.Parallel()
 	for _, engine := range testserver.Engines {
-		t.Run(string(engine), func(t *testing.T) { test(t, testserver.Shared(t, engine), newOperator(t)) })
+		t.Run(string(engine), func(t *testing.T) {
+			t.Parallel()
+			test(t, testserver.Shared(t, engine), newOperator(t))
+		})
 	}
 }
 
@@ -235,7 +239,7 @@ func TestRowSecurityAndPublicGrantsAreReported(t *testing.T) {
 
 func TestPolicyCheck(t *testing.T) {
 	eachEngine(t, func(t *testing.T, s *testserver.Server, o *operator) {
-		o.write(s.ConformanceConfig(t))
+		o.write(strings.ReplaceAll(s.ConformanceConfig(t), "_ADDR}", "_ADDR:-off}"))
 		o.run(words("policy", "check"), works, "Role analyst on shop (users: ana)", "product_catalog all",
 			"customers ssn hidden, email masked (redact); rows where tenant_id = :tenant",
 			"payroll denied: it reads", "star_employee denied: it calls top_earner")
@@ -253,7 +257,9 @@ func TestDoctor(t *testing.T) {
 		o.run(words("doctor"), fails, "sluice init")
 		db := s.NewDatabase(t, smallShop)
 		model := func(url string) string { return "model: {name: m, base_url: '" + url + "'}\n" }
-		healthy := shopConfig(db) + model(testmodel.Start(t, testmodel.Answer("SELECT 1")).URL)
+		endpoint := testmodel.Start(t)
+		endpoint.Respond(func(testmodel.Request) testmodel.Reply { return testmodel.Answer("SELECT 1") })
+		healthy := shopConfig(db) + model(endpoint.URL)
 		o.write(healthy)
 		o.run(words("doctor"), works, "ok model: it answers")
 		for _, c := range []struct {

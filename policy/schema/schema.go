@@ -228,8 +228,8 @@ type RoutineKind uint8
 const (
 	Function RoutineKind = iota
 	Operator
-	// Cast is a user's cast function, or a domain check that calls a user's code;
-	// Name is the target type.
+	// Cast is a user's cast function, or a type that holds a domain whose check calls
+	// a user's code; Name is the target type.
 	Cast
 )
 

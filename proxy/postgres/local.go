@@ -124,7 +124,7 @@ func (c *client) discard() error {
 func (c *client) standIn(s *statement) (*statement, error) {
 	switch s.checked.Kind {
 	case guard.Execute:
-		target, err := c.statement(s.checked.Name)
+		target, err := c.executed(s.checked)
 		if err != nil {
 			return nil, err
 		}
@@ -133,6 +133,15 @@ func (c *client) standIn(s *statement) (*statement, error) {
 		return c.signalResult(s, true)
 	}
 	return nil, nil
+}
+
+// executed returns the statement that an EXECUTE runs, or its EXPLAIN.
+func (c *client) executed(execute *proxy.Checked) (*statement, error) {
+	target, err := c.statement(execute.Name)
+	if err != nil || execute.Prepared.Explain == "" || target.checked == nil {
+		return target, err
+	}
+	return c.check(execute.Prepared.Explain+" "+target.checked.Text(), target.types, nil)
 }
 
 // resolve turns an EXECUTE or a signal into the statement that gives its result.
@@ -155,7 +164,7 @@ func (c *client) resolve(s *statement, params []proxy.Param) (*statement, []prox
 }
 
 func (c *client) resolveExecute(s *statement) (*statement, []proxy.Param, error) {
-	target, err := c.statement(s.checked.Name)
+	target, err := c.executed(s.checked)
 	if err != nil {
 		return nil, nil, err
 	}
