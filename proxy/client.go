@@ -77,7 +77,7 @@ func (g *Gate) serveClient(conn net.Conn, serve func(*Client)) {
 	var random [4]byte
 	rand.Read(random[:])
 	if conn.SetDeadline(time.Now().Add(loginTime)) == nil {
-		serve(&Client{Conn: conn, ID: max(1, sessionID(random[:]))})
+		serve(&Client{Conn: Quick(conn), ID: max(1, sessionID(random[:]))})
 	}
 }
 

@@ -16,6 +16,7 @@ import (
 var commands []func() *cobra.Command
 
 func main() {
+	paceCollector()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// After the first signal a second one kills the process.
 	context.AfterFunc(ctx, stop)

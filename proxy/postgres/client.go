@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	clientBuffer = 4 << 10
+	clientBuffer = 512
 	// flushAt is how much may gather for the client before it is written.
 	flushAt = 32 << 10
 	// maxMessage leaves room beside the longest statement for its name and types.
@@ -128,7 +128,7 @@ func (c *client) pause() {
 		c.fail(err)
 	}
 	c.flush()
-	c.out.empty(clientBuffer)
+	c.out.empty(keptBuffer)
 }
 
 func (c *client) handle(m message) {

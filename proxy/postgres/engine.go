@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -61,6 +62,11 @@ func (Engine) Dial(ctx context.Context, url string, standbyOnly bool) (proxy.Con
 	}
 	config := parsed.Postgres()
 	maps.Copy(config.RuntimeParams, baseSettings)
+	dial := config.DialFunc
+	config.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
+		socket, err := dial(ctx, network, address)
+		return proxy.Quick(socket), err
+	}
 	if standbyOnly {
 		config.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsStandby
 	}

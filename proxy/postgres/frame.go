@@ -6,8 +6,12 @@ import (
 	"io"
 )
 
-// headerSize is a message's type byte and length.
-const headerSize = 5
+const (
+	// headerSize is a message's type byte and length.
+	headerSize = 5
+	// keptBuffer is the largest buffer that an idle client holds.
+	keptBuffer = 8 << 10
+)
 
 var errLength = errors.New("a message has an impossible length")
 
@@ -16,7 +20,7 @@ var errLength = errors.New("a message has an impossible length")
 // valid until it next reads.
 type reader struct {
 	source io.Reader
-	// size is the buffer's usual size; one that grew past it is let go.
+	// size is the buffer's first size. One that grew past it and keptBuffer is let go.
 	size       int
 	buffer     []byte
 	start, end int
@@ -43,8 +47,10 @@ func (r *reader) fill(n int) error {
 func (r *reader) makeRoom(n int) {
 	held := r.buffered()
 	switch {
-	case len(r.buffer) != r.size && max(n, len(held)) <= r.size:
+	case (r.buffer == nil || len(r.buffer) > max(r.size, keptBuffer)) && max(n, len(held)) <= r.size:
 		r.buffer = make([]byte, r.size)
+	case r.end == len(r.buffer) && r.end < keptBuffer:
+		r.buffer = make([]byte, 2*r.end)
 	case len(held) == len(r.buffer):
 		r.buffer = make([]byte, min(n, 4*len(held)))
 	case r.start == 0:
