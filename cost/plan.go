@@ -214,6 +214,18 @@ func (p *Plan) Keyed() bool {
 	return !p.folded && steps*product <= KeyedRows && p.Estimate(0).Rows <= KeyedRows
 }
 
+// Ceiling is the most that any plan reads for a plain join of these tables, or
+// for one alone, even once they have grown to three times their size.
+func Ceiling(tables []*schema.Table) float64 {
+	const growth, slack = 3, 1000
+	product := 1.0
+	for _, table := range tables {
+		product = bounded(product * (growth*sizeOf(table) + slack))
+	}
+	// Each table is read, and each join made, that often at worst.
+	return product * float64(2*len(tables)-1)
+}
+
 // hasUniqueKey reports whether some unique key consists of columns that pass the test.
 func hasUniqueKey(table *schema.Table, test func(column string) bool) bool {
 	return table != nil && slices.ContainsFunc(table.Indexes, func(index schema.Index) bool {

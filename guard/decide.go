@@ -95,6 +95,7 @@ func (s *session) decideUTF8(src *Source) (*plan, []int32, error) {
 		return nil, nil, Refuse(policy.Unsupported, "guard.encoding",
 			"the policy needs characters that the client's encoding lacks; connect with UTF-8")
 	}
+	p.verdict.Scans = a.scans(tree)
 	a.planLookup(tree, p, c)
 	p.marks = c.marks
 	p.encodePrepared(s)

@@ -11,9 +11,25 @@ import (
 // maxLookup bounds the rows that a Lookup reads, and its placeholders.
 const maxLookup = 1000
 
+// scans returns Verdict.Scans.
+func (a *analysis) scans(tree *Tree) []*schema.Table {
+	if !tree.Plain || tree.Verdict.Kind != Query || tree.MakesRows || len(a.blocks) != 1 || len(a.filterTables) > 0 {
+		return nil
+	}
+	var tables []*schema.Table
+	for _, r := range a.blocks[0].sources {
+		t := r.table
+		if t == nil || t.Kind != schema.BaseTable || t.System || t.HasChildren || t.RowSecurity {
+			return nil
+		}
+		tables = append(tables, t)
+	}
+	return tables
+}
+
 // planLookup makes the statement a Lookup if it is one.
 func (a *analysis) planLookup(tree *Tree, p *plan, c *composer) {
-	if !a.plainRead(tree) {
+	if p.verdict.Scans == nil || !a.plainRead(tree) {
 		return
 	}
 	rows, ok := a.boundRows(a.blocks[0])
@@ -30,13 +46,9 @@ func (a *analysis) planLookup(tree *Tree, p *plan, c *composer) {
 	p.verdict.Lookup = lookup
 }
 
-// plainRead reports whether the statement is one SELECT over ordinary tables,
-// with only columns, constants and safe comparisons.
+// plainRead reports whether a statement with Scans has only columns, constants and safe comparisons.
 func (a *analysis) plainRead(tree *Tree) bool {
-	if !tree.Plain || tree.Verdict.Kind != Query || len(tree.Edits)+len(tree.Assignments) > 0 {
-		return false
-	}
-	if len(a.blocks) != 1 || a.risks > 0 || a.unsure || len(a.tables) == 0 {
+	if len(tree.Edits)+len(tree.Assignments) > 0 || a.risks > 0 || a.unsure {
 		return false
 	}
 	b := a.blocks[0]
@@ -49,10 +61,6 @@ func (a *analysis) plainRead(tree *Tree) bool {
 		return false
 	}
 	for _, r := range b.sources {
-		t := r.table
-		if t == nil || t.Kind != schema.BaseTable || t.System || t.HasChildren || t.RowSecurity {
-			return false
-		}
 		// A sample, a partition list or an index hint changes the plan.
 		name, alias := r.node.NameSpan, r.node.AliasSpan
 		if r.node.Span.To > max(name.To, alias.To) || !alias.Empty() && alias.From > name.To || r.exposed || r.wholeRow {

@@ -75,6 +75,9 @@ type Verdict struct {
 	Header bool
 	// Parameters is the number of placeholders that the client must bind.
 	Parameters int
+	// Scans is set for one SELECT that reads ordinary tables and nothing else, with no
+	// subquery and no function that makes rows. It has an entry for each mention of a table.
+	Scans []*schema.Table
 	// Lookup is set for a key lookup.
 	Lookup *Lookup
 	// Sets are the settings that it may change, through SET or set_config.

@@ -1,8 +1,6 @@
 package proxy
 
 import (
-	"encoding/binary"
-	"sync/atomic"
 	"time"
 
 	"github.com/sluice/sluice/cost"
@@ -37,41 +35,6 @@ type Admitted struct {
 
 // Params are the values that the statement was admitted with.
 func (a *Admitted) Params() []Param { return a.params }
-
-// proof is a cost verdict that holds for every statement of one shape.
-type proof struct {
-	// id is unique in the process; it names the statement upstream.
-	id       uint64
-	estimate cost.Estimate
-	// bulky is set once a reply was too large for a shared connection.
-	bulky atomic.Bool
-}
-
-type proofKey struct {
-	verdict uint64
-	types   string
-}
-
-var proofIDs atomic.Uint64
-
-// proofKey returns the key of a key lookup's proof. It fails where a
-// parameter's type could keep the server from using the key, and where the
-// budget is so tight that only a fresh plan can be trusted with it.
-func (s *Session) proofKey(checked *Checked, params []Param) (proofKey, bool) {
-	if checked.Lookup == nil || len(params) != len(checked.Lookup.Compared) ||
-		s.limits.ScanRows < max(cost.KeyedRows, checked.Lookup.Rows) || s.limits.Cost != 0 {
-		return proofKey{}, false
-	}
-	var scratch [64]byte
-	types := scratch[:0]
-	for i, p := range params {
-		if column := checked.Lookup.Compared[i]; column == nil || !s.source.engine.Fits(p.Type, column) {
-			return proofKey{}, false
-		}
-		types = binary.AppendUvarint(types, uint64(p.Type))
-	}
-	return proofKey{checked.ID, string(types)}, true
-}
 
 // Admit passes a statement through the cost gate. Limit is the most rows that
 // the client will take now, or 0 for all. It leases a connection unless the
@@ -137,13 +100,10 @@ func (c *Call) Note(checked *Checked) error {
 
 func (c *Call) cost(a *Admitted) error {
 	s := c.session
-	key, provable := s.proofKey(a.Checked, a.params)
-	if provable {
-		if p, ok := s.snapshot.proofs.Get(key); ok {
-			c.event.CostCached, c.event.Estimate = true, p.estimate.Rows
-			a.shown = p.estimate.Shown(a.Protected)
-			return nil
-		}
+	if p := s.proven(a); p != nil {
+		c.event.CostCached, c.event.Estimate = true, p.estimate.Rows
+		a.shown = p.estimate.Shown(a.Protected)
+		return nil
 	}
 	conn, err := c.Conn()
 	if err != nil {
@@ -155,9 +115,7 @@ func (c *Call) cost(a *Admitted) error {
 	if err != nil {
 		return err
 	}
-	if provable && a.plan.Keyed() {
-		s.snapshot.proofs.Add(key, &proof{id: proofIDs.Add(1), estimate: a.plan.Estimate(0)})
-	}
+	s.prove(a)
 	return c.budget(a)
 }
 

@@ -78,7 +78,7 @@ type lane struct {
 // transaction. Fill in Request, then call Share.
 func (c *Call) Shareable(checked *Checked, params []Param) *Lookup {
 	s := c.session
-	key, provable := s.proofKey(checked, params)
+	key, provable := s.lookupKey(checked, params)
 	if !provable || s.lease != nil || len(checked.answers) > 0 ||
 		checked.Lookup.Rows > maxBatchRows || len(checked.text) > maxBatchText {
 		return nil

@@ -38,7 +38,9 @@ func newRig(t *testing.T, engine schema.Engine, limits string, env ...string) *r
 	r.sluice = testserver.Serve(t, openConfig("shop", r.back.URL, "pool: 1", limits), env...)
 	r.front = layCable(t, r.sluice.URL(engine, "ana", "ana", "shop"))
 	r.serves()
-	r.goroutines = metric(t, r.sluice, "goroutine")
+	if r.goroutines = metric(t, r.sluice, "goroutine"); r.goroutines == 0 {
+		t.Fatal("the metrics hold no count of goroutines")
+	}
 	return r
 }
 
@@ -123,9 +125,15 @@ func TestFaultServerHangs(t *testing.T) {
 	})
 }
 
+func hangingModel(t *testing.T) *testmodel.Model {
+	model := testmodel.Start(t)
+	model.Respond(func(testmodel.Request) testmodel.Reply { return testmodel.Reply{Hang: true} })
+	return model
+}
+
 func TestFaultClientVanishes(t *testing.T) {
 	overEngines(t, func(t *testing.T, engine schema.Engine) {
-		model := testmodel.Start(t, testmodel.Reply{Hang: true})
+		model := hangingModel(t)
 		r := newRig(t, engine, "time: 10m", model.Env()...)
 		var done []<-chan reply
 		for range 10 {
@@ -233,8 +241,7 @@ func TestFaultCancelReachesTheQueue(t *testing.T) {
 
 func TestFaultModelHangs(t *testing.T) {
 	overEngines(t, func(t *testing.T, engine schema.Engine) {
-		model := testmodel.Start(t)
-		model.Respond(func(testmodel.Request) testmodel.Reply { return testmodel.Reply{Hang: true} })
+		model := hangingModel(t)
 		sluice := testserver.Serve(t, openConfig("shop", testserver.Shared(t, engine).ShopURL(), "pool: 1", "")+
 			fmt.Sprintf("model: {name: %s, base_url: %q, api_key: none, budget: {time: 1s}}\n", testmodel.Name, model.URL))
 		c := dial(t, sluice.URL(engine, "ana", "ana", "shop"))

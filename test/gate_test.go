@@ -89,6 +89,32 @@ func TestLogins(t *testing.T) {
 	})
 }
 
+func TestGuessingAPasswordIsSlowedDown(t *testing.T) {
+	overEngines(t, func(t *testing.T, engine schema.Engine) {
+		sluice, _ := shop(t, engine, "", "")
+		guess := func() error {
+			_, err := tryDial(t, sluice.URL(engine, "ana", "guess", "shop"))
+			return err
+		}
+		for range 8 {
+			guess()
+		}
+		// Parallel guesses take turns, and those far back in the line are turned away.
+		heard := make(chan error, 20)
+		for range cap(heard) {
+			go func() { heard <- guess() }()
+		}
+		if err := <-heard; err == nil || !strings.Contains(err.Error(), "too many failed logins") {
+			t.Errorf("the first to hear back got %v", err)
+		}
+		dial(t, sluice.URL(engine, "bob", "bob", "shop")).expect("SELECT 1", "1")
+		sluice.Cmd.Process.Kill()
+		for range cap(heard) - 1 {
+			<-heard
+		}
+	})
+}
+
 func TestAStrongLoginDoesNotStart(t *testing.T) {
 	overEngines(t, func(t *testing.T, engine schema.Engine) {
 		url := testserver.Shared(t, engine).AdminURL("shop")

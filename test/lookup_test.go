@@ -192,3 +192,21 @@ func TestCheapVerdictsGoWithTheirIndex(t *testing.T) {
 		c.refused(c.query(text), policy.OverBudget)
 	})
 }
+
+func TestASmallScanIsRefusedOnceItsTableHasGrown(t *testing.T) {
+	overEngines(t, func(t *testing.T, engine schema.Engine) {
+		through, _, admin, _ := keyed(t, engine, "scan_rows: 20000")
+		admin.must("CREATE TABLE growing (n int)", "INSERT INTO growing VALUES (1), (2)")
+		c := through()
+		for i := range 20 {
+			c.expect(fmt.Sprint("SELECT count(*) FROM growing WHERE n > ", i%2), fmt.Sprint(2-i%2))
+		}
+		for range 16 {
+			admin.must("INSERT INTO growing SELECT n FROM growing")
+		}
+		admin.must(pick(engine, "ANALYZE growing", "ANALYZE TABLE growing"))
+		const text = "SELECT count(*) FROM growing WHERE n > 0"
+		eventually(t, "the scan is refused", func() bool { return c.query(text).err != nil })
+		c.refused(c.query(text), policy.OverBudget)
+	})
+}

@@ -190,6 +190,14 @@ func TestPostgresPreparedStatementsNoticeDDL(t *testing.T) {
 	c.expect("SELECT * FROM a WHERE id = 1", "1|1|one")
 }
 
+func TestPostgresServerSeesWhoIsAsking(t *testing.T) {
+	t.Parallel()
+	through, _, admin, _ := keyed(t, schema.Postgres, "")
+	through().must("BEGIN", "SELECT count(*) FROM a")
+	admin.expect("SELECT application_name FROM pg_stat_activity "+
+		"WHERE datname = current_database() AND state = 'idle in transaction' AND query LIKE '%FROM a'", "sluice/ana")
+}
+
 func TestPostgresStartup(t *testing.T) {
 	t.Parallel()
 	sluice, address := shop(t, schema.Postgres, "", "time: 1m")
@@ -204,6 +212,7 @@ func TestPostgresStartup(t *testing.T) {
 		}
 	}
 
+	c.must("SET search_path = public")
 	done := make(chan reply, 1)
 	go func() { done <- c.query(slow(schema.Postgres)) }()
 	eventually(t, "the statement is cancelled", func() bool { return c.pg.CancelRequest(context.Background()) == nil && len(done) > 0 })
