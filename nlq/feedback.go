@@ -104,7 +104,7 @@ func (t *Translator) Rate(ctx context.Context, db Database, q Question, rating R
 		return saveFeedback(ctx, s, j.subject, f)
 	})
 	if !allowed {
-		return policy.Refuse(policy.OverLimit, "nlq.feedback", "over %d ratings a minute; wait a moment", ratingsPerMinute)
+		return policy.Refuse(policy.OverLimit, "nlq.rate", "over %d ratings a minute; wait a moment", ratingsPerMinute)
 	}
 	if !rating.Right {
 		t.storage.epoch.Add(1)

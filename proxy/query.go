@@ -193,7 +193,11 @@ func (c *counter) Row(values [][]byte) error {
 func (c *counter) passed(err error) error {
 	if err != nil {
 		c.sinkErr = err
-		c.call.Stop(errGone())
+		if policy.CauseOf(err) != 0 {
+			c.call.Stop(err)
+		} else {
+			c.call.Stop(errGone())
+		}
 	}
 	return err
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice/sluice/internal/config"
 	"github.com/sluice/sluice/internal/demo"
+	"github.com/sluice/sluice/internal/service"
 	"github.com/sluice/sluice/policy/schema"
 )
 
@@ -27,6 +28,7 @@ SLUICE_MODEL chooses the model.`,
 		Args: cobra.NoArgs,
 	}
 	mysql := cmd.Flags().Bool("mysql", false, "use an installed MariaDB or MySQL in place of PostgreSQL")
+	noBrowser := cmd.Flags().Bool("no-browser", false, "do not open the console in a browser")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		engine := schema.Postgres
 		if *mysql {
@@ -45,7 +47,14 @@ SLUICE_MODEL chooses the model.`,
 			return err
 		}
 		var greeted error
-		err = serve(cmd.Context(), file, func() { greeted = d.Greet(cmd.OutOrStdout()) })
+		options := serviceOptions()
+		options.Demo = demo.Console()
+		options.Ready = func() {
+			if greeted = d.Greet(cmd.OutOrStdout()); !*noBrowser && typing() {
+				d.OpenConsole()
+			}
+		}
+		err = service.Run(cmd.Context(), file, options)
 		return errors.Join(err, greeted)
 	}
 	return cmd

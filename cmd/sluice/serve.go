@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"errors"
 
 	"github.com/spf13/cobra"
@@ -38,14 +37,7 @@ func serveCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return serve(cmd.Context(), file, nil)
+		return service.Run(cmd.Context(), file, serviceOptions())
 	}
 	return cmd
-}
-
-// serve runs the gateway until ctx ends. Ready may be nil.
-func serve(ctx context.Context, file *config.File, ready func()) error {
-	options := serviceOptions()
-	options.Ready = ready
-	return service.Run(ctx, file, options)
 }

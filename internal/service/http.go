@@ -10,6 +10,8 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/sluice/sluice/internal/api"
+	"github.com/sluice/sluice/internal/config"
 	"github.com/sluice/sluice/proxy"
 )
 
@@ -21,6 +23,10 @@ func (s *service) newHTTP() *http.Server {
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", s.readyz)
 	mux.Handle("GET /metrics", s.telemetry.Handler())
+	mux.Handle("/", api.New(api.Options{
+		Gate: s.gate, Traffic: s.desk.Traffic, Version: s.Version, Demo: s.Demo,
+		Listen: func() config.Listen { return s.file.Load().Listen },
+	}))
 	return &http.Server{
 		Handler:           mux,
 		ReadHeaderTimeout: 10 * time.Second,

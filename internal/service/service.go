@@ -21,6 +21,7 @@ import (
 
 	"github.com/sluice/sluice/internal/audit"
 	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/console"
 	"github.com/sluice/sluice/internal/operate"
 	"github.com/sluice/sluice/internal/telemetry"
 	"github.com/sluice/sluice/internal/traffic"
@@ -43,6 +44,8 @@ type Options struct {
 	Version   string
 	// Ready, where set, is called once the listeners are bound.
 	Ready func()
+	// Demo is what the console offers in the demo; nil otherwise.
+	Demo *console.Demo
 }
 
 type service struct {
