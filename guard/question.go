@@ -127,6 +127,7 @@ func (c *Checker) findQuestions() error {
 			piece.Questions = append(piece.Questions, q)
 		}
 	}
+	piece.Placeholders = placeholders
 	if len(piece.Questions) > 1 {
 		slices.SortFunc(piece.Questions, func(a, b Question) int { return cmp.Compare(a.start, b.start) })
 	}

@@ -9,6 +9,8 @@ type Piece struct {
 	Offset int
 	// Questions are those in Text, in order. They must be replaced before Check.
 	Questions []Question
+	// Placeholders counts those in Text, a question's included.
+	Placeholders int
 	// Comments are Text's other comments, without their markers.
 	Comments []string
 

@@ -88,6 +88,9 @@ type Verdict struct {
 	Count int64
 	// Hold and Binary describe a cursor.
 	Hold, Binary bool
+	// Chain is set on MySQL's End that begins another transaction, and
+	// CountsFound on its query with SQL_CALC_FOUND_ROWS.
+	Chain, CountsFound bool
 	// Target is the session id of a Signal, zero where a parameter holds it.
 	// Terminate says that the session ends, and not just its statement.
 	Target    int64

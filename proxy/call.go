@@ -92,6 +92,15 @@ func (c *Call) Err() error {
 	return nil
 }
 
+// Overdue is Err, but does not wait for the watchdog to see that the time is up.
+// A server's own timeout can end a statement with a value, and not an error.
+func (c *Call) Overdue() error {
+	if !c.deadline.IsZero() && time.Now().After(c.deadline) {
+		c.Stop(errOverTime(c.timeLimit))
+	}
+	return c.Err()
+}
+
 // Stop makes the call fail with reason, and stops the server's work.
 func (c *Call) Stop(reason error) {
 	c.session.mu.Lock()

@@ -3,6 +3,7 @@ package proxy
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -27,6 +28,8 @@ type Checked struct {
 	answers        []*nlq.Answer
 	// asking is nil for a statement without questions.
 	asking *asking
+	// asked holds the numbers of the parameters that were questions.
+	asked []int
 	// judged is when the call that judged it began.
 	judged time.Time
 }
@@ -53,6 +56,21 @@ func (c *Checked) Catalog() *schema.Catalog { return c.access.Catalog }
 // Generated reports whether a model wrote some of the statement. A position in
 // it then means nothing to the client.
 func (c *Checked) Generated() bool { return c.text != c.answered }
+
+// Unasked returns params without those that were questions, for an engine
+// whose placeholders go by their order.
+func (c *Checked) Unasked(params []Param) []Param {
+	if len(c.asked) == 0 {
+		return params
+	}
+	var rest []Param
+	for i, p := range params {
+		if !slices.Contains(c.asked, i+1) {
+			rest = append(rest, p)
+		}
+	}
+	return rest
+}
 
 // Conceals reports whether a server's hint names something that the role may not see.
 func (c *Checked) Conceals(hint string) bool {

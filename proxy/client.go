@@ -12,8 +12,8 @@ import (
 	"github.com/sluice/sluice/policy"
 )
 
-// loginTime bounds all that a client does before it has a session.
-const loginTime = 10 * time.Second
+// LoginTime bounds all that a client does before it has a session.
+const LoginTime = 10 * time.Second
 
 // Front is how a listener treats clients before they log in.
 type Front struct {
@@ -76,7 +76,7 @@ func (g *Gate) serveClient(conn net.Conn, serve func(*Client)) {
 	}()
 	var random [4]byte
 	rand.Read(random[:])
-	if conn.SetDeadline(time.Now().Add(loginTime)) == nil {
+	if conn.SetDeadline(time.Now().Add(LoginTime)) == nil {
 		serve(&Client{Conn: Quick(conn), ID: max(1, sessionID(random[:]))})
 	}
 }

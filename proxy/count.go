@@ -49,6 +49,9 @@ func (a *Admitted) exceeded() (setting, limit string) {
 	return "limits.bytes", humanize.IBytes(uint64(a.limits.Bytes))
 }
 
+// Room is how many more bytes the result may have.
+func (a *Admitted) Room() int { return int(int64(a.limits.Bytes) - a.bytes) }
+
 // Truncated reports whether rows were dropped.
 func (a *Admitted) Truncated() bool { return a.truncated }
 

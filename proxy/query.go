@@ -128,7 +128,7 @@ func (c *Call) query(request Request, counter *counter) error {
 	if err := conn.Rows(a, counter); err != nil {
 		return err
 	}
-	return c.Err()
+	return c.Overdue()
 }
 
 func (c *Call) checkRequest(request Request, params []Param) (*Checked, error) {

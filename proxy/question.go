@@ -36,6 +36,7 @@ func (c *Call) checkQuestions(checked *Checked, piece guard.Piece, params []Para
 		if q := &piece.Questions[i]; q.Parameter > len(params) {
 			return ErrUnbound
 		} else if q.Parameter > 0 {
+			checked.asked = append(checked.asked, q.Parameter)
 			q.Text, q.Parameter = string(params[q.Parameter-1].Value), 0
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/sluice/sluice/internal/config"
 	"github.com/sluice/sluice/internal/service"
 	"github.com/sluice/sluice/proxy"
+	"github.com/sluice/sluice/proxy/mysql"
 	"github.com/sluice/sluice/proxy/postgres"
 )
 
@@ -20,8 +21,11 @@ func configFlag(cmd *cobra.Command) *string {
 
 func serviceOptions() service.Options {
 	return service.Options{
-		Protocols: []service.Protocol{{Engine: postgres.Engine{}, Serve: postgres.Serve}},
-		Version:   version(),
+		Protocols: []service.Protocol{
+			{Engine: postgres.Engine{}, Serve: postgres.Serve},
+			{Engine: mysql.Engine{}, Serve: mysql.Serve},
+		},
+		Version: version(),
 	}
 }
 

@@ -44,7 +44,9 @@ type grammar struct {
 	server   schema.Server
 	database string
 	mode     mode
-	charset  *charmap.Charmap
+	// selectLimit is sql_select_limit, where the client has set it.
+	selectLimit string
+	charset     *charmap.Charmap
 	// asciiWords is set where the server may take a byte above 127 for a space.
 	asciiWords bool
 }
@@ -56,6 +58,7 @@ func (Dialect) Grammar(env guard.Environment) (guard.Grammar, error) {
 		server:   env.Catalog.Server,
 		database: cmp.Or(env.Settings["database"], env.Catalog.DefaultSchema()),
 	}
+	g.selectLimit = env.Settings["sql_select_limit"]
 	var err error
 	if g.mode, err = readMode(env.Settings["sql_mode"]); err != nil {
 		return nil, err
@@ -86,7 +89,7 @@ func checkCharset(name string) error {
 
 func (g *grammar) Traits() guard.Traits {
 	return guard.Traits{
-		Identity:        fmt.Sprint("mysql ", g.server.MariaDB, g.server.Number, g.mode),
+		Identity:        fmt.Sprint("mysql ", g.server.MariaDB, g.server.Number, g.mode, " ", g.selectLimit),
 		Path:            []string{g.database},
 		Charset:         g.charset,
 		Fence:           fence,

@@ -228,6 +228,8 @@ func (s *speller) variable(node *ast.VariableExpr) *guard.Expr {
 		s.replaceFact("@@"+name, place, place+1)
 	case node.Value != nil:
 		s.assignVariable(place)
+	default:
+		s.userVariable(place) // other names are sluice's own
 	}
 	return s.other(node.Value)
 }

@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/sluice/sluice/guard"
@@ -46,6 +47,19 @@ func readMode(setting string) (mode, error) {
 		m |= flags
 	}
 	return m, nil
+}
+
+// CheckMode refuses a sql_mode that the lexer does not model.
+func CheckMode(setting string) error {
+	_, err := readMode(setting)
+	return err
+}
+
+// PlainMode returns a sql_mode without what changes how text is read. It is
+// what the guard assumes of a session that has set none.
+func PlainMode(setting string) string {
+	reads := func(name string) bool { return !plainModes[strings.ToLower(name)] }
+	return strings.Join(slices.DeleteFunc(strings.Split(setting, ","), reads), ",")
 }
 
 // checkFilters refuses a sql_mode under which the server would read one of the

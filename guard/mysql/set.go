@@ -26,7 +26,7 @@ func (r *reader) set() {
 	case r.accept("session transaction", "local transaction"):
 		r.setTransaction(guard.Setting{Name: r.isolationVariable()})
 	case r.accept("transaction"):
-		r.setTransaction(guard.Setting{Name: nextTransaction, Local: true})
+		r.setTransaction(guard.Setting{Name: NextTransaction, Local: true})
 	default:
 		for more := true; more; more = r.accept(",") {
 			r.assignment()
@@ -144,7 +144,7 @@ func (r *reader) target() target {
 	case t.scope != "" && t.scope != "session" && t.scope != "local":
 		r.refuse(t.place, policy.Denied, "guard.setting",
 			"server-wide settings cannot be changed; use SET SESSION")
-	case !r.token(t.place).isVariable(userVariable) && strings.HasPrefix(t.name, "@"), t.name == nextTransaction,
+	case !r.token(t.place).isVariable(userVariable) && strings.HasPrefix(t.name, "@"), t.name == NextTransaction,
 		t.name == "role", t.name == "default", t.name == "resource":
 		r.refuseSetting(t.place, t.name)
 	}

@@ -8,8 +8,8 @@ import (
 	"github.com/sluice/sluice/policy"
 )
 
-// nextTransaction names what SET TRANSACTION, without a scope, changes.
-const nextTransaction = "transaction"
+// NextTransaction names what SET TRANSACTION, without a scope, changes.
+const NextTransaction = "transaction"
 
 // valueSettings change only how values are computed or shown. They may also be set for one statement.
 var valueSettings = wordsOf(`
@@ -18,7 +18,7 @@ var valueSettings = wordsOf(`
 	sql_big_selects sql_notes sql_select_limit sql_warnings time_zone windowing_use_high_precision`)
 
 // sessionSettings are the other harmless ones. Grammar judges the values of sql_mode and the character sets.
-var sessionSettings = wordsOf(nextTransaction, `
+var sessionSettings = wordsOf(NextTransaction, `
 	autocommit character_set_client character_set_connection character_set_results collation_connection sql_mode
 	end_markers_in_json explain_format explain_json_format_version foreign_key_checks sql_auto_is_null
 	sql_safe_updates unique_checks`)

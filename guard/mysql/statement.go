@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -27,7 +28,25 @@ func (g *grammar) Parse(src *guard.Source) (*guard.Tree, error) {
 	if r.refusal != nil {
 		return nil, r.refusal
 	}
+	r.tree.Verdict.CountsFound = slices.ContainsFunc(r.tokens, func(t token) bool { return t.word == "sql_calc_found_rows" })
+	if q := r.tree.Query; q != nil && r.tree.Operation == "SELECT" && q.Limit == nil && q.Offset == nil && g.selectLimit != "" {
+		q.Limit = &guard.Expr{Kind: guard.ConstantExpr, Value: g.selectLimit}
+	}
 	return r.tree, nil
+}
+
+// Used returns the database that a statement names, if it is a USE.
+func Used(text string) (string, bool) {
+	g, src := &grammar{}, &guard.Source{Text: text}
+	if _, err := g.Lex(src); err != nil {
+		return "", false
+	}
+	r := newReader(g, src)
+	if !r.accept("use") {
+		return "", false
+	}
+	name := r.name()
+	return name, r.done() && r.refusal == nil
 }
 
 func (r *reader) statement() {
@@ -158,7 +177,7 @@ func (r *reader) accessMode() bool {
 
 func (r *reader) endTransaction() {
 	r.tree.Verdict.Kind = guard.End
-	r.accept("and chain", "and no chain")
+	r.tree.Verdict.Chain = !r.accept("and no chain") && r.accept("and chain")
 	if !r.accept("no release") && r.accept("release") {
 		r.unsupported(r.at-1, "RELEASE", "end the transaction, then close the connection")
 	}
@@ -218,6 +237,8 @@ func (r *reader) execute() {
 		}
 		if t := r.token(r.at); !t.Literal() && !t.isVariable(userVariable) && !wordConstants[t.word] {
 			r.unsupported(r.at, "an expression in USING", "give it user variables or constants")
+		} else if t.isVariable(userVariable) {
+			r.userVariable(r.at)
 		}
 		prepared.Arguments = append(prepared.Arguments, sign+r.raw(r.at))
 		r.at++

@@ -15,7 +15,7 @@ table_schema NOT IN ('information_schema', 'mysql', 'performance_schema', 'sys')
 CASE WHEN table_type = 'VIEW' THEN '' ELSE coalesce(CAST(create_time AS CHAR), '') END
 
 -- name: server
-SELECT version(), @@lower_case_table_names <> 0, database()
+SELECT version(), @@lower_case_table_names <> 0, @@global.sql_mode, database()
 
 -- name: schemas
 SELECT schema_name FROM information_schema.schemata ORDER BY 1

@@ -82,7 +82,8 @@ func (l *mysqlLoad) each(ctx context.Context, query string, targets []any, row f
 
 func (l *mysqlLoad) server(ctx context.Context) (err error) {
 	c, s := l.catalog, &l.catalog.Server
-	if err := l.db.QueryRowContext(ctx, mysqlSQL["server"]).Scan(&s.Version, &s.FoldsTableNames, &c.Database); err != nil {
+	row := l.db.QueryRowContext(ctx, mysqlSQL["server"])
+	if err := row.Scan(&s.Version, &s.FoldsTableNames, &s.SQLMode, &c.Database); err != nil {
 		return err
 	}
 	var major, minor, patch int

@@ -29,6 +29,8 @@ type Server struct {
 	Number int
 	// FoldsTableNames is MySQL's lower_case_table_names.
 	FoldsTableNames bool
+	// SQLMode is the sql_mode that MySQL gives a new session.
+	SQLMode string
 }
 
 // Name is a schema-qualified name, spelt as the catalog spells it. On MySQL the
