@@ -350,6 +350,11 @@ func (c *Call) complete(err error) {
 	now := time.Now()
 	e.Err, e.Role, e.Server = err, s.user.Role, s.Server()
 	e.Total.Duration = now.Sub(e.Total.Start)
+	if e.Verdict != nil {
+		e.Shape = e.Verdict.Shape
+	} else if e.Question == "" {
+		e.Shape = s.checker.Shape(cmp.Or(e.SQL, e.Text))
+	}
 	if a := c.admitted; a != nil {
 		e.Run.Duration = now.Sub(e.Run.Start)
 		e.Rows, e.Bytes = a.rows-a.reportedRows, a.bytes-a.reportedBytes

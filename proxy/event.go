@@ -42,6 +42,8 @@ type Event struct {
 	Comments []string
 	// Verdict is nil where the guard did not admit the statement.
 	Verdict *guard.Verdict
+	// Shape is the Verdict's, or without one that of the text; empty for an unanswered question.
+	Shape string
 	// Question is the statement's first, and Answers are what came of all of them.
 	Question string
 	Answers  []*nlq.Answer

@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -107,8 +108,9 @@ type Chain struct {
 }
 
 // Verify checks every line of a log and of its rotated files. Its error names
-// the first line that was changed, added, removed or moved.
-func Verify(path string) (Chain, error) {
+// the first line that was changed, added, removed or moved. Unless pinned is
+// empty, some line must have that hash.
+func Verify(path, pinned string) (Chain, error) {
 	s, err := takeSnapshot(path)
 	if err != nil {
 		return Chain{}, err
@@ -133,6 +135,9 @@ func Verify(path string) (Chain, error) {
 		if chainer.advance(&at, text[:len(text)-sealSize]); at != claimed || at.seq == s.head.seq && at != s.head {
 			return errors.New("the hash does not match: this line, or the chain before it, was changed")
 		}
+		if strings.EqualFold(pinned, line.Hash) {
+			pinned = ""
+		}
 		if line.Event == Gap {
 			chain.Gaps++
 		}
@@ -140,6 +145,9 @@ func Verify(path string) (Chain, error) {
 	})
 	if err == nil && s.head.seq > at.seq {
 		err = fmt.Errorf("%s ends at record %d, but %d were written: its end was cut off", path, at.seq, s.head.seq)
+	}
+	if err == nil && pinned != "" {
+		err = fmt.Errorf("no record has the hash %s: the log was rewritten or cut, or that file was removed", pinned)
 	}
 	chain.Last, chain.Hash = at.seq, hex.EncodeToString(at.hash[:])
 	return chain, err

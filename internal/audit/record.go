@@ -88,6 +88,9 @@ func (r *Record) fill(e *proxy.Event) {
 		ModelCalls: e.Spent.Calls, InputTokens: e.Spent.InputTokens, OutputTokens: e.Spent.OutputTokens,
 		Dollars: e.Spent.Dollars, TraceID: e.TraceID,
 	}
+	if e.Probe {
+		r.Event = Probe
+	}
 	if e.LoginOnly {
 		// Anyone can send these, so they must not be able to fill the disk with them.
 		r.Event, r.User, r.Database, r.Message = Login, clip(r.User), clip(r.Database), clip(r.Message)

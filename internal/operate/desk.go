@@ -6,7 +6,9 @@ package operate
 
 import (
 	"cmp"
+	"context"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -88,6 +90,16 @@ func (d *Desk) Status() Status {
 	return status
 }
 
+// readyTime bounds Ready, so that a database that hangs counts as down.
+const readyTime = 5 * time.Second
+
+// Ready says why statements could not run now.
+func (d *Desk) Ready(ctx context.Context) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, readyTime, errors.New("no answer in time"))
+	defer cancel()
+	return d.Gate.Ready(ctx)
+}
+
 // Act is a kind of Order.
 type Act string
 
@@ -102,6 +114,8 @@ const (
 	Pause        Act = "pause"
 	Resume       Act = "resume"
 	Reload       Act = "reload"
+	// Check changes nothing. It fails unless the gate is ready.
+	Check Act = "check"
 )
 
 // Order is an operator's command.
@@ -113,6 +127,8 @@ type Order struct {
 // Carry carries out an order and says what it did. User is empty for an operator at the machine.
 func (d *Desk) Carry(user string, order Order) (said string, err error) {
 	switch order.Act {
+	case Check:
+		return "ready", d.Ready(context.Background())
 	case Reload:
 		if err := d.Reload(user); err != nil {
 			return "", err

@@ -91,6 +91,8 @@ type Instance struct {
 	socket string
 }
 
+func (i Instance) String() string { return strconv.Itoa(i.PID) }
+
 // Find returns the instances that serve a configuration file, or all of them if it is empty.
 func Find(configFile string) ([]Instance, error) {
 	if err := checkPrivate(folder()); errors.Is(err, fs.ErrNotExist) {

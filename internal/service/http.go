@@ -1,9 +1,7 @@
 package service
 
 import (
-	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -14,9 +12,6 @@ import (
 	"github.com/sluice/sluice/internal/config"
 	"github.com/sluice/sluice/proxy"
 )
-
-// readyTime bounds /readyz, so that a database that hangs counts as down.
-const readyTime = 5 * time.Second
 
 func (s *service) newHTTP() *http.Server {
 	mux := http.NewServeMux()
@@ -37,9 +32,7 @@ func (s *service) newHTTP() *http.Server {
 }
 
 func (s *service) readyz(w http.ResponseWriter, r *http.Request) {
-	ctx, cancel := context.WithTimeoutCause(r.Context(), readyTime, errors.New("no answer in time"))
-	defer cancel()
-	if err := s.gate.Ready(ctx); err != nil {
+	if err := s.desk.Ready(r.Context()); err != nil {
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 		return
 	}

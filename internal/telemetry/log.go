@@ -107,7 +107,7 @@ func lineOf(e *proxy.Event, outcome traffic.Outcome, level slog.Level) slog.Reco
 	if e.Question != "" {
 		line.Message = "question"
 	}
-	add("shape", proxy.ShapeID(traffic.ShapeOf(e)))
+	add("shape", proxy.ShapeID(e.Shape))
 	add("trace_id", e.TraceID)
 	if e.Span != nil && e.Span.SpanContext().IsSampled() {
 		add("span_id", e.Span.SpanContext().SpanID().String())

@@ -94,7 +94,7 @@ func (m *Monitor) Observe(e *proxy.Event) {
 	entry := Entry{
 		Time: e.Total.Start, Session: e.SessionID, User: Clip(e.User), Role: e.Role, Database: Clip(e.Database),
 		Interface: e.Interface, Login: e.LoginOnly, Question: Clip(e.Question),
-		Shape: Clip(ShapeOf(e)), ShapeID: shapeID,
+		Shape: Clip(e.Shape), ShapeID: shapeID,
 		Verdict: outcome.Verdict, Rule: outcome.Rule, Reason: Clip(Reason(e)), SQLState: outcome.SQLState,
 		Estimate: min(e.Estimate, MaxEstimate), Rows: e.Rows, Duration: e.Total.Duration, TraceID: e.TraceID,
 	}

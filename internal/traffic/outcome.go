@@ -54,11 +54,3 @@ func Reason(e *proxy.Event) string {
 	}
 	return ""
 }
-
-// ShapeOf is the event's statement without literals or comments; empty if it has none.
-func ShapeOf(e *proxy.Event) string {
-	if e.Verdict != nil {
-		return e.Verdict.Shape
-	}
-	return ""
-}

@@ -86,7 +86,7 @@ func (s *shapes) tallyOf(e *proxy.Event, outcome Outcome) *tally {
 }
 
 func (s *shapes) find(e *proxy.Event, outcome Outcome) *tally {
-	key := shapeKey{database: e.Database, id: proxy.ShapeID(ShapeOf(e))}
+	key := shapeKey{database: e.Database, id: proxy.ShapeID(e.Shape)}
 	if key.id == "" {
 		key.rule = outcome.Rule
 	}
@@ -98,7 +98,7 @@ func (s *shapes) find(e *proxy.Event, outcome Outcome) *tally {
 	if s.all == nil || len(s.all) >= maxShapes {
 		s.forget()
 	}
-	t := &tally{shapeKey: key, text: Clip(ShapeOf(e))}
+	t := &tally{shapeKey: key, text: Clip(e.Shape)}
 	s.all[key] = t
 	return t
 }

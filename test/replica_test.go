@@ -1,0 +1,96 @@
+package test
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"testing"
+
+	"github.com/sluice/sluice/internal/audit"
+	"github.com/sluice/sluice/internal/testserver"
+	"github.com/sluice/sluice/policy"
+	"github.com/sluice/sluice/policy/schema"
+	"github.com/sluice/sluice/proxy"
+)
+
+func TestReplicas(t *testing.T) {
+	t.Parallel()
+	primary := testserver.Start(t, schema.Postgres, testserver.Options{})
+	d := primary.NewDatabase(t, "CREATE TABLE t (id int PRIMARY KEY, v int)", "INSERT INTO t VALUES (1, 1)")
+	one, two := primary.Replica(t), primary.Replica(t)
+	url := func(s *testserver.Server) string { return s.URL(d.Name, d.Name, d.Name) }
+	sluice := testserver.Serve(t, openConfig("d", url(one), fmt.Sprintf("replicas: [%q], max_lag: 1s", url(two)), "")+audited)
+	address := sluice.URL(schema.Postgres, "ana", "ana", "d")
+	c := dial(t, address)
+	const lookup, scan = "SELECT v FROM t WHERE id = 1", "SELECT sum(v) FROM t"
+	inUse := func(servers ...*testserver.Server) {
+		t.Helper()
+		eventually(t, fmt.Sprint(len(servers), " servers are in use"), func() bool {
+			return !slices.ContainsFunc(statusOf(t, sluice).Pools, func(p proxy.PoolStatus) bool {
+				return p.Healthy != slices.ContainsFunc(servers, func(s *testserver.Server) bool { return s.Addr == p.Address })
+			})
+		})
+	}
+	read := func(want string) {
+		t.Helper()
+		for range 6 {
+			c.expect(lookup, want)
+		}
+		for range 6 {
+			c.expect(scan, want)
+		}
+	}
+	// spread runs statements and says how many each server took.
+	spread := func(want string) []int {
+		t.Helper()
+		took := map[int]int{}
+		count := func(sign int) {
+			for _, s := range []*testserver.Server{one, two} {
+				took[s.Port] += sign * int(metric(t, sluice, "db_client_operation_duration_seconds_count", fmt.Sprintf(`"%d"`, s.Port)))
+			}
+		}
+		count(-1)
+		read(want)
+		count(1)
+		return slices.Sorted(maps.Values(took))
+	}
+
+	inUse(one, two)
+	if took := spread("1"); took[0] < 4 {
+		t.Errorf("idle replicas took %v statements", took)
+	}
+	holder := dial(t, address)
+	holder.must("BEGIN", scan)
+	if took := spread("1"); took[0] != 0 {
+		t.Errorf("with one replica busy, they took %v statements", took)
+	}
+	holder.must("COMMIT")
+
+	one.Exec(t, "", "SELECT pg_wal_replay_pause()")
+	primary.Exec(t, d.Name, "UPDATE t SET v = 2")
+	eventually(t, "the other replica has the change", func() bool {
+		var v int
+		return two.DB(t, d.Name).QueryRow(lookup).Scan(&v) == nil && v == 2
+	})
+	inUse(two)
+	read("2")
+	wantWords(t, mustBeside(t, sluice, "status"), "max_lag")
+	one.Exec(t, "", "SELECT pg_wal_replay_resume()")
+	inUse(one, two)
+	read("2")
+
+	// No client may notice a crash between its statements, even before the next health check.
+	one.Kill(t)
+	read("2")
+	inUse(two)
+	one.Restart(t)
+	inUse(one, two)
+	two.Stop(t)
+	read("2")
+	if failed := records(t, sluice, func(l audit.Line) bool { return l.SQLState != "" }); failed != nil {
+		t.Errorf("failover cost %v", failed)
+	}
+	one.Stop(t)
+	inUse()
+	c.refused(c.query(scan), policy.Unavailable)
+}
