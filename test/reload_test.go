@@ -142,7 +142,7 @@ func TestReloadTakesCertificatesDatabasesAndTheModel(t *testing.T) {
 	more := server.NewDatabase(t, "CREATE TABLE t (id int)", "INSERT INTO t VALUES (1)")
 	rewrite(t, sluice.ConfigFile,
 		"\ndatabases:\n", fmt.Sprintf("\nmodel: {name: m, base_url: %q, api_key: k}\ndatabases:\n  more: {url: %q, knowledge: more.md}\n", model.URL, more.URL),
-		"      shop:", "      more: {allow: [t]}\n      shop:")
+		"      shop:", "      more: {allow: ['*']}\n      shop:")
 	mustBeside(t, sluice, "reload")
 	fresh := dial(t, sluice.URL(schema.Postgres, "ana", "ana", "more")+"?sslmode=verify-full&sslrootcert="+second.CertFile)
 	fresh.expect("/* nl: how many things */", "1")
