@@ -34,10 +34,7 @@ func (s *source) serving(ctx context.Context, servers []*server) (*server, error
 	if server := s.pick(servers); server != nil && err == nil {
 		return server, nil
 	}
-	if h := servers[0].health.Load(); err == nil && h != nil {
-		err = h.err
-	}
-	return nil, s.unavailable(ctx, err)
+	return nil, s.unavailable(ctx, cmp.Or(err, servers[0].problem()))
 }
 
 // acquire leases a private connection, from another server if one cannot be reached.

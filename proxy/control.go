@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"crypto/subtle"
 	"encoding/hex"
@@ -177,9 +178,9 @@ func (g *Gate) Pools() []PoolStatus {
 	var list []PoolStatus
 	for _, src := range g.world.Load().sources {
 		for _, server := range src.allServers() {
-			status := PoolStatus{Database: src.name, Address: server.address, Login: server.login, Healthy: server.usable()}
-			if h := server.health.Load(); h != nil && h.err != nil {
-				status.Problem = h.err.Error()
+			status := PoolStatus{Database: src.name, Address: server.address, Login: server.login, Healthy: true}
+			if err := cmp.Or(server.problem(), src.lookErr()); err != nil {
+				status.Healthy, status.Problem = false, err.Error()
 			}
 			status.Used, status.Idle, status.Waiting, status.Max = server.private.counts()
 			used, idle, _, _ := server.shared.counts()

@@ -8,14 +8,12 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/sluice/sluice/guard"
-	"github.com/sluice/sluice/internal/catalog"
 	"github.com/sluice/sluice/policy"
 	"github.com/sluice/sluice/policy/schema"
 )
@@ -50,11 +48,13 @@ type source struct {
 	snapshot atomic.Pointer[snapshot]
 	benched  bench
 	turn     atomic.Uint32
+	// trouble is why the latest look failed, if it did.
+	trouble atomic.Pointer[error]
 
 	// refreshing is a lock that a context can give up on. It guards the fields below.
 	refreshing chan struct{}
 	looked     time.Time
-	lookErr    error
+	unused     map[*server]bool
 }
 
 // snapshot is a catalog with each role's policy over it. All but its cache is immutable.
@@ -73,7 +73,7 @@ type misfit struct{ error }
 func newSource(name string, config Database, locate func(...string) string, log *slog.Logger) *source {
 	s := &source{name: name, config: config, locate: locate, log: log}
 	s.rules, s.refreshing = map[string]policy.Rules{}, make(chan struct{}, 1)
-	s.logins = map[string][]*server{}
+	s.logins, s.unused = map[string][]*server{}, map[*server]bool{}
 	s.benched.slots = make(chan struct{}, max(1, cmp.Or(config.Pool, defaultPool)/4))
 	return s
 }
@@ -116,7 +116,7 @@ func (s *source) refresh(ctx context.Context, force bool) error {
 		return context.Cause(ctx)
 	}
 	if s.looked.After(asked) && !force {
-		return s.lookErr
+		return s.lookErr()
 	}
 	started := time.Now()
 	limited, cancel := context.WithTimeout(ctx, catalogTime)
@@ -125,8 +125,16 @@ func (s *source) refresh(ctx context.Context, force bool) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	s.looked, s.lookErr = started, err
+	s.looked = started
+	s.trouble.Store(&err)
 	return err
+}
+
+func (s *source) lookErr() error {
+	if err := s.trouble.Load(); err != nil {
+		return *err
+	}
+	return nil
 }
 
 func (s *source) look(ctx context.Context, force bool) error {
@@ -170,32 +178,6 @@ func (s *source) allServers() []*server {
 		}
 	}
 	return all
-}
-
-// checkServers checks them all, and returns the first that the catalog may be read from.
-func (s *source) checkServers(ctx context.Context) (*server, error) {
-	var maxLag time.Duration
-	if len(s.servers) > 1 {
-		maxLag = cmp.Or(s.config.MaxLag, defaultMaxLag)
-	}
-	ctx, cancel := context.WithTimeout(ctx, dialTime)
-	defer cancel()
-	all := s.allServers()
-	errs := make([]error, len(all))
-	var checking sync.WaitGroup
-	for i, server := range all {
-		checking.Go(func() {
-			if err := server.check(ctx, maxLag); err != nil {
-				errs[i] = fmt.Errorf("%s: %w", server.address, err)
-			}
-		})
-	}
-	checking.Wait()
-	first := slices.Index(errs[:len(s.servers)], nil)
-	if first < 0 || s.snapshot.Load() == nil && slices.ContainsFunc(errs, catalog.Unfit) {
-		return nil, errors.Join(errs...)
-	}
-	return s.servers[first], nil
 }
 
 // bind applies each role's rules to a catalog. The error lists the rules that do not fit it.

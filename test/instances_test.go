@@ -145,7 +145,7 @@ func TestOnlyTrustedPeersNameTheClient(t *testing.T) {
 		config := openConfig("shop", testserver.Shared(t, engine).ShopURL(), "", "")
 		// via logs in through a relay that sends a header first.
 		via := func(sluice *testserver.Sluice, header string) error {
-			_, err := tryDial(t, fmt.Sprintf("%s://ana:ana@%s/shop?sslmode=disable", engine, prefixed(t, sluice.Addr(engine), header)))
+			_, err := tryDial(t, fmt.Sprintf("%s://ana:ana@%s/shop?sslmode=disable", engine, startLink(t, sluice.Addr(engine), header).address))
 			return err
 		}
 		const header = "PROXY TCP4 192.0.2.7 192.0.2.1 4711 6432\r\n"
@@ -161,26 +161,4 @@ func TestOnlyTrustedPeersNameTheClient(t *testing.T) {
 			t.Errorf("another peer gets %v with a header, and %v without", spoofed, plain)
 		}
 	})
-}
-
-// prefixed relays one connection to target, after a header.
-func prefixed(t *testing.T, target, header string) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	go func() {
-		near, _ := listener.Accept()
-		listener.Close()
-		defer near.Close()
-		far, err := net.Dial("tcp", target)
-		if err != nil {
-			return
-		}
-		defer far.Close()
-		fmt.Fprint(far, header)
-		go far.(*net.TCPConn).ReadFrom(near)
-		near.(*net.TCPConn).ReadFrom(far)
-	}()
-	return listener.Addr().String()
 }

@@ -137,7 +137,7 @@ func TestReloadTakesCertificatesDatabasesAndTheModel(t *testing.T) {
 	sluice, c := auditedShop(t, schema.Postgres, fmt.Sprintf("tls: {cert: %q, key: %q}\n", first.CertFile, first.KeyFile))
 	os.WriteFile(first.CertFile, second.CertPEM, 0o600)
 	os.WriteFile(first.KeyFile, second.KeyPEM, 0o600)
-	os.WriteFile(filepath.Join(sluice.Cmd.Dir, "more.md"), []byte("# Things\n\nA thing is a row of t, whatever its colour.\n"), 0o600)
+	os.WriteFile(filepath.Join(sluice.Cmd.Dir, "more.md"), []byte("## Always\n\nA thing is a row of t, whatever its colour.\n"), 0o600)
 	model := testmodel.Start(t, testmodel.Answer("SELECT count(*) FROM t"))
 	more := server.NewDatabase(t, "CREATE TABLE t (id int)", "INSERT INTO t VALUES (1)")
 	rewrite(t, sluice.ConfigFile,

@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/sluice/sluice/internal/audit"
 	"github.com/sluice/sluice/internal/testserver"
@@ -90,7 +92,38 @@ func TestReplicas(t *testing.T) {
 	if failed := records(t, sluice, func(l audit.Line) bool { return l.SQLState != "" }); failed != nil {
 		t.Errorf("failover cost %v", failed)
 	}
-	one.Stop(t)
+
+	// Cut off from a primary that is not listed, a replica may be behind by any time.
+	primary.Stop(t)
 	inUse()
 	c.refused(c.query(scan), policy.Unavailable)
+}
+
+func TestAReplicaStandsInForItsPrimary(t *testing.T) {
+	t.Parallel()
+	primary := testserver.Start(t, schema.Postgres, testserver.Options{})
+	d := primary.NewDatabase(t, "CREATE TABLE t (v int)", "INSERT INTO t VALUES (1)")
+	replica, far := primary.Replica(t), startLink(t, primary.Addr)
+	sluice := testserver.Serve(t, openConfig("d", strings.Replace(d.URL, primary.Addr, far.address, 1),
+		fmt.Sprintf("replicas: [%q], max_lag: 1s", replica.URL(d.Name, d.Name, d.Name)), ""))
+	c := dial(t, sluice.URL(schema.Postgres, "ana", "ana", "d"))
+	up := func(want float64) {
+		t.Helper()
+		eventually(t, fmt.Sprint(want, " servers are up"), func() bool { return metric(t, sluice, "sluice_server_up") == want })
+	}
+	up(2)
+
+	far.frozen.Lock()
+	sluice.WaitFor(t, "server is not used")
+	up(1)
+	c.expect("SELECT sum(v) FROM t", "1")
+	mustBeside(t, sluice, "status", "--ready")
+	far.frozen.Unlock()
+	sluice.WaitFor(t, "server is used again")
+	up(2)
+
+	primary.Kill(t)
+	for end := time.Now().Add(2500 * time.Millisecond); time.Now().Before(end); time.Sleep(50 * time.Millisecond) {
+		c.expect("SELECT sum(v) FROM t", "1")
+	}
 }

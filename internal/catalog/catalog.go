@@ -37,7 +37,7 @@ type engine interface {
 	sizes(ctx context.Context, db querier, share, shares int) (map[schema.Name]float64, error)
 	unchanged(ctx context.Context, db *sql.DB, tables []*schema.Table) (bool, error)
 	checkLogin(ctx context.Context, db *sql.DB) (standbyOnly bool, err error)
-	lag(ctx context.Context, db *sql.DB) (float64, error)
+	lag(ctx context.Context, db *sql.DB) (Lag, error)
 }
 
 // Reader reads one database through a few read-only connections of its own. It
@@ -143,10 +143,17 @@ func (r *Reader) Unchanged(ctx context.Context, tables []*schema.Table) (bool, e
 	})
 }
 
-// Lag is how far a replica is behind, in seconds; zero on a primary. It is
-// infinite where the server says that replication has stopped.
-func (r *Reader) Lag(ctx context.Context) (float64, error) {
-	return call(ctx, r, probeTimeout, func(ctx context.Context) (float64, error) { return r.engine.lag(ctx, r.db) })
+// Lag is a server's place in replication.
+type Lag struct {
+	// Seconds is how far it is behind; zero on a primary, and infinite where it cannot tell.
+	Seconds float64
+	// Replica is set where it follows another server, and CutOff while it gets nothing from that.
+	Replica, CutOff bool
+}
+
+// Lag asks the server how far it is behind.
+func (r *Reader) Lag(ctx context.Context) (Lag, error) {
+	return call(ctx, r, probeTimeout, func(ctx context.Context) (Lag, error) { return r.engine.lag(ctx, r.db) })
 }
 
 // Close closes the connections.

@@ -272,7 +272,7 @@ func TestALockedTableHoldsNothingUp(t *testing.T) {
 func TestLag(t *testing.T) {
 	eachEngine(t, func(t *testing.T, s *testserver.Server) {
 		for _, url := range []string{s.ShopURL(), s.AdminURL("shop")} {
-			if lag, err := open(t, url).Lag(t.Context()); lag != 0 || err != nil {
+			if lag, err := open(t, url).Lag(t.Context()); lag.Seconds != 0 || lag.Replica || err != nil {
 				t.Errorf("a primary lags by %v, %v", lag, err)
 			}
 		}
@@ -297,7 +297,7 @@ func TestStandby(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		return lag > 0
+		return lag.Seconds > 0
 	}
 	eventually(t, "the standby catches up", func() bool { return !lags() })
 	standby.Exec(t, "postgres", "SELECT pg_wal_replay_pause()")

@@ -66,18 +66,18 @@ func (mysql) unchanged(ctx context.Context, db *sql.DB, tables []*schema.Table) 
 	return true, nil
 }
 
-func (m mysql) lag(ctx context.Context, db *sql.DB) (float64, error) {
+func (m mysql) lag(ctx context.Context, db *sql.DB) (lag Lag, err error) {
 	rows, err := db.QueryContext(ctx, "SHOW /*M! ALL REPLICAS */ /*!80000 REPLICA */ STATUS")
 	if denied, ok := errors.AsType[*driver.MySQLError](err); ok && denied.Number == 1227 {
-		return 0, m.excuseHiddenLag(ctx, db)
+		return lag, m.excuseHiddenLag(ctx, db)
 	}
 	if err != nil {
-		return 0, err
+		return lag, err
 	}
 	defer rows.Close()
 	names, err := rows.Columns()
 	if err != nil {
-		return 0, err
+		return lag, err
 	}
 	var behind sql.NullString
 	targets := make([]any, len(names))
@@ -87,16 +87,15 @@ func (m mysql) lag(ctx context.Context, db *sql.DB) (float64, error) {
 			targets[i] = &behind
 		}
 	}
-	lag := 0.0
 	for rows.Next() {
 		if err := rows.Scan(targets...); err != nil {
-			return 0, err
+			return lag, err
 		}
 		seconds, err := strconv.ParseFloat(behind.String, 64)
 		if err != nil {
-			seconds = math.Inf(1)
+			seconds, lag.CutOff = math.Inf(1), true
 		}
-		lag = max(lag, seconds)
+		lag.Seconds, lag.Replica = max(lag.Seconds, seconds), true
 	}
 	return lag, rows.Err()
 }

@@ -62,9 +62,9 @@ func (postgres) unchanged(ctx context.Context, db *sql.DB, tables []*schema.Tabl
 	return true, nil
 }
 
-func (postgres) lag(ctx context.Context, db *sql.DB) (seconds float64, err error) {
-	err = db.QueryRowContext(ctx, postgresSQL["lag"]).Scan(&seconds)
-	return seconds, err
+func (postgres) lag(ctx context.Context, db *sql.DB) (lag Lag, err error) {
+	err = db.QueryRowContext(ctx, postgresSQL["lag"]).Scan(&lag.Seconds, &lag.Replica, &lag.CutOff)
+	return lag, err
 }
 
 // checkLogin lets a standby excuse only the power to write, which is all that it takes away.

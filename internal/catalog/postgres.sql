@@ -202,7 +202,7 @@ SELECT CASE
   WHEN NOT pg_is_in_recovery() THEN 0
   WHEN EXISTS (SELECT FROM pg_stat_wal_receiver) AND pg_last_wal_replay_lsn() >= pg_last_wal_receive_lsn() THEN 0
   ELSE greatest(0, extract(epoch FROM now() - coalesce(pg_last_xact_replay_timestamp(), pg_postmaster_start_time())))
-END::float8
+END::float8, pg_is_in_recovery(), pg_is_in_recovery() AND NOT EXISTS (SELECT FROM pg_stat_wal_receiver)
 
 -- name: reachable
 -- The roles that the login can act as, whether or not it inherits from them. PUBLIC comes first and the

@@ -124,17 +124,17 @@ func (d *doctor) login(ctx context.Context, subject, url string, path ...string)
 }
 
 func (d *doctor) lag(ctx context.Context, subject, url string, limit time.Duration) {
-	var seconds float64
+	var lag catalog.Lag
 	reader, err := catalog.Open(url)
 	if err == nil {
 		defer reader.Close()
-		seconds, err = reader.Lag(ctx)
+		lag, err = reader.Lag(ctx)
 	}
-	if err == nil && seconds > limit.Seconds() {
-		d.warn(subject, "it is %.0f s behind, so it is not used; mend its replication, or raise max_lag", seconds)
+	if err == nil && lag.Seconds > limit.Seconds() {
+		d.warn(subject, "it is %.0f s behind, so it is not used; mend its replication, or raise max_lag", lag.Seconds)
 		return
 	}
-	d.check(subject, err, fmt.Sprintf("it is %.0f s behind", seconds))
+	d.check(subject, err, fmt.Sprintf("it is %.0f s behind", lag.Seconds))
 }
 
 func (d *doctor) rowSecurity(ctx context.Context, subject, url string) {
