@@ -5,7 +5,7 @@ MODEL_NAME := HuggingFaceTB/SmolLM2-135M-Instruct
 
 test-model: servers race-binary $(MODEL)/llama/bin $(MODEL)/model.gguf ## Ask a real small model, served by llama.cpp
 	SLUICE_LLAMA_SERVER="$(MODEL)/llama/bin/llama-server" SLUICE_GGUF="$(MODEL)/model.gguf" \
-		$(GO_TEST) -v -tags model -run RealModel ./cmd/sluice
+		$(GO_TEST) -v -tags model -run RealModel ./test
 
 $(MODEL)/llama/bin:
 	@command -v micromamba >/dev/null || { echo "Install micromamba: it fetches llama.cpp from conda-forge." >&2; exit 1; }

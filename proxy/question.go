@@ -145,7 +145,7 @@ func (c *Call) translate(text string, followUp, willRun bool) (*nlq.Answer, erro
 	if answer.Spent.Calls > 0 {
 		c.event.Spent, c.report = c.event.Spent.Plus(answer.Spent), true
 	}
-	if !s.user.Shared && (err == nil || policy.CauseOf(err) == policy.Clarify) {
+	if !s.user.Shared && (err == nil || !followUp || slices.Contains(verdicts, policy.CauseOf(err))) {
 		s.History = answer
 	}
 	if err != nil {
@@ -153,6 +153,9 @@ func (c *Call) translate(text string, followUp, willRun bool) (*nlq.Answer, erro
 	}
 	return answer, nil
 }
+
+// verdicts are the refusals that a follow-up can earn. After any other it may be sent again as it was.
+var verdicts = []policy.Cause{policy.Clarify, policy.NoAnswer, policy.OverBudget, policy.Denied, policy.Write}
 
 func (s *Session) errNoHistory() error {
 	why := "this connection has no earlier question"

@@ -51,8 +51,9 @@ func expecting(outcome eval.Outcome, id string) eval.Question {
 // script replies by the id of the question asked.
 func (d *desk) script(replies map[string]testmodel.Reply) {
 	d.model.Respond(func(r testmodel.Request) testmodel.Reply {
+		last := r.Last()
 		for id, reply := range replies {
-			if strings.Contains(r.Text(), "<"+id+">") {
+			if strings.Contains(last, "<"+id+">") {
 				return reply
 			}
 		}

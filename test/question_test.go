@@ -74,6 +74,10 @@ func TestClarifyingAndFollowingUp(t *testing.T) {
 			t.Errorf("an empty answer comes with %q", said)
 		}
 		c.refused(c.query("/* nl: will it rain */"), policy.NoAnswer, "no weather here")
+		model.Queue(testmodel.Answer(cheapest))
+		c.must("/* nl+: then what sells in the wet */")
+		mustHold(t, model.Requests()[4].Text(), "will it rain")
+		mustLack(t, model.Requests()[4].Text(), "late products")
 	})
 }
 

@@ -63,6 +63,20 @@ func TestRightSQLNeedsOneCall(t *testing.T) {
 	})
 }
 
+func TestANameMeansOneRow(t *testing.T) {
+	t.Parallel()
+	d, _ := scratchDesk(t, schema.Postgres, "", `
+		CREATE TABLE songs (id int PRIMARY KEY, seconds int);
+		CREATE TABLE lists (id int PRIMARY KEY, name text, mood text);
+		CREATE TABLE entries (list_id int REFERENCES lists, song_id int REFERENCES songs, PRIMARY KEY (list_id, song_id))`)
+	const length = "SELECT sum(s.seconds) FROM songs s JOIN entries e ON e.song_id = s.id JOIN lists l ON l.id = e.list_id "
+	c := d.as("ana")
+	d.model.Queue(testmodel.Answer(length+"WHERE l.name = 'Grunge'"), testmodel.Answer(length+"GROUP BY l.name"))
+	d.always(testmodel.Answer(length + "WHERE l.mood = 'sad'"))
+	c.must("/* nl: of one list */", "/* nl: of each list */")
+	c.refused(c.query("/* nl: of several lists */"), policy.Clarify, "inflates")
+}
+
 func TestWhatIsNotMendedDoesNotRun(t *testing.T) {
 	overEngines(t, func(t *testing.T, engine schema.Engine) {
 		d := shopDesk(t, engine, "")

@@ -17,7 +17,6 @@ import (
 	"golang.org/x/term"
 	"golang.org/x/time/rate"
 
-	"github.com/sluice/sluice/internal/config"
 	"github.com/sluice/sluice/internal/render"
 	"github.com/sluice/sluice/nlq/eval"
 	"github.com/sluice/sluice/policy/schema"
@@ -26,21 +25,11 @@ import (
 
 func init() { commands = append(commands, evalCommand) }
 
-// evalFlags are those that both evaluations take.
-type evalFlags struct {
-	config, user, database string
-	json                   bool
-}
-
 func evalCommand() *cobra.Command {
-	var f evalFlags
-	cmd := &cobra.Command{Use: "eval", Short: "Score retrieval and answers on a set of questions"}
-	flags := cmd.PersistentFlags()
-	flags.StringVar(&f.config, "config", "sluice.yaml", "the configuration `file`")
-	flags.StringVar(&f.user, "user", "", "the `name` of the user who asks; needed if there are several")
-	flags.StringVar(&f.database, "database", "", "the database's `name`, in place of each question's own")
-	flags.BoolVar(&f.json, "json", false, "print one JSON object")
-	cmd.AddCommand(evalRetrievalCommand(&f), evalRunCommand(&f))
+	f := &questionFlags{}
+	cmd := group("eval", "Score retrieval and answers on a set of questions", evalRetrievalCommand(f), evalRunCommand(f))
+	f.add(cmd, "the `name` of the user who asks; needed if there are several")
+	cmd.PersistentFlags().Lookup("database").Usage = "the database's `name`, in place of each question's own"
 	return cmd
 }
 
@@ -51,36 +40,29 @@ func questionFiles(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
+// evaluation is the work of one subcommand.
+type evaluation func(eval.Evaluator, []eval.Question) error
+
 // evaluate reads the questions, and runs work with the gate open.
-func (f *evalFlags) evaluate(ctx context.Context, paths []string, work func(eval.Evaluator, []eval.Question) error) error {
+func (f *questionFlags) evaluate(ctx context.Context, paths []string, work evaluation) error {
 	questions, err := eval.ReadQuestions(paths...)
 	if err != nil {
 		return err
 	}
-	file, err := config.Load(f.config)
-	if err != nil {
-		return err
-	}
-	if f.user, err = chooseUser(file, f.user); err != nil {
-		return err
-	}
-	gate, closeGate, err := openGate(ctx, file)
-	if err != nil {
-		return err
-	}
-	defer closeGate()
-	open := func(ctx context.Context, database, first string) (eval.Session, error) {
-		session, err := gate.Open(ctx, proxy.Login{User: f.user, Database: database, Interface: "cli"}, nil)
-		if err != nil {
-			return eval.Session{}, err
+	return f.withGate(ctx, func(gate *proxy.Gate) error {
+		open := func(ctx context.Context, database, first string) (eval.Session, error) {
+			session, err := gate.Open(ctx, proxy.Login{User: f.user, Database: database, Interface: "cli"}, nil)
+			if err != nil {
+				return eval.Session{}, err
+			}
+			defer session.Close()
+			if first != "" {
+				err = session.SetSettings(lookFirstIn(first, session.Access().Catalog))
+			}
+			return eval.Session{Database: session.Database(), Asker: session.Asker(), Dialect: session.Dialect()}, err
 		}
-		defer session.Close()
-		if first != "" {
-			err = session.SetSettings(lookFirstIn(first, session.Access().Catalog))
-		}
-		return eval.Session{Database: session.Database(), Asker: session.Asker(), Dialect: session.Dialect()}, err
-	}
-	return work(eval.Evaluator{Open: open, Translator: gate.Translator(), Database: f.database}, questions)
+		return work(eval.Evaluator{Open: open, Translator: gate.Translator(), Database: f.database}, questions)
+	})
 }
 
 // lookFirstIn returns the settings under which bare names mean a schema's tables.
@@ -95,7 +77,7 @@ func lookFirstIn(first string, catalog *schema.Catalog) map[string]string {
 	return map[string]string{"search_path": strings.Join(path, ", ")}
 }
 
-func evalRetrievalCommand(f *evalFlags) *cobra.Command {
+func evalRetrievalCommand(f *questionFlags) *cobra.Command {
 	return &cobra.Command{
 		Use:   "retrieval QUESTIONS.jsonl...",
 		Short: "Score the choice of tables and columns; needs no model",
@@ -117,15 +99,15 @@ func evalRetrievalCommand(f *evalFlags) *cobra.Command {
 
 // evalRun is one use of "eval run".
 type evalRun struct {
-	*evalFlags
+	*questionFlags
 	options                             eval.Options
 	out, record, replay, baseline, html string
 	resume                              bool
 	threshold, significance             float64
 }
 
-func evalRunCommand(f *evalFlags) *cobra.Command {
-	r := &evalRun{evalFlags: f}
+func evalRunCommand(f *questionFlags) *cobra.Command {
+	r := &evalRun{questionFlags: f}
 	cmd := &cobra.Command{
 		Use:   "run QUESTIONS.jsonl...",
 		Short: "Ask each question, and score the answer by its rows",
@@ -171,7 +153,7 @@ func (r *evalRun) validate(paths []string) error {
 	if r.resume && r.out+r.record == "" {
 		return errors.New("--resume needs the run's file; pass it as --out or --record")
 	}
-	taken := append([]string{r.config, r.replay, r.baseline}, paths...)
+	taken := append([]string{*r.config, r.replay, r.baseline}, paths...)
 	for _, output := range []string{r.out, r.record, r.html} {
 		if output == "" {
 			continue

@@ -192,6 +192,9 @@ func (t *trial) score(golds []executed, got executed, err error) {
 			}
 		}
 	}
+	if r.Entities == nil && golds != nil {
+		r.Entities = &Entities{}
+	}
 	r.Right = r.Lenient || r.Expect != Answer && r.Outcome == r.Expect
 	switch {
 	case r.Right:

@@ -154,7 +154,8 @@ func (f Facts) inflated(block schema.Block) []Finding {
 
 // multiplier returns a table of which several rows can join to one row of the
 // aggregated tables, within one group. It grows the set of sources that such a
-// row fixes: one is fixed when known values cover a unique key of it.
+// row fixes: one is fixed when known values cover a unique key of it, or when it
+// is picked or grouped by its name, by which people mean one row.
 func (f Facts) multiplier(block schema.Block, aggregated []schema.SourceColumn) (schema.Source, bool) {
 	fixed := map[schema.Source]bool{}
 	for _, c := range aggregated {
@@ -169,6 +170,11 @@ func (f Facts) multiplier(block schema.Block, aggregated []schema.SourceColumn) 
 	}
 	for _, filter := range block.Filters {
 		pinned[filter.Column] = pinned[filter.Column] || filter.Operator == "="
+	}
+	for c, pins := range pinned {
+		if pins && namesRow(c) && !adjoins(block, c.Source, aggregated) {
+			fixed[c.Source] = true
+		}
 	}
 	known := func(c schema.SourceColumn) bool { return fixed[c.Source] || pinned[c] }
 	var edges []schema.Join
@@ -200,6 +206,24 @@ func (f Facts) multiplier(block schema.Block, aggregated []schema.SourceColumn) 
 		}
 	}
 	return schema.Source{}, false
+}
+
+// namesRow reports a column such as playlist.name, album.title or genre.genre_name.
+func namesRow(c schema.SourceColumn) bool {
+	table := retrieve.Words(c.Table.Name)
+	own := slices.DeleteFunc(retrieve.Words(c.Column), func(word string) bool { return slices.Contains(table, word) })
+	return len(own) == 1 && slices.Contains(retrieve.Words("name title"), own[0])
+}
+
+// adjoins reports a source that is joined straight to an aggregated one. Its
+// rows are then that one's details, and may well share a name.
+func adjoins(block schema.Block, source schema.Source, aggregated []schema.SourceColumn) bool {
+	return slices.ContainsFunc(aggregated, func(c schema.SourceColumn) bool {
+		return slices.ContainsFunc(block.Joins, func(j schema.Join) bool {
+			ends := []schema.Source{j.Left.Source, j.Right.Source}
+			return slices.Contains(ends, source) && slices.Contains(ends, c.Source)
+		})
+	})
 }
 
 // refers reports a known path from a column to the one that it points at.
