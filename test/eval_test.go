@@ -225,7 +225,7 @@ func TestEvalRetrieval(t *testing.T) {
 	overEngines(t, func(t *testing.T, engine schema.Engine) {
 		d := shopDesk(t, engine, "schema_tokens: 60")
 		labelled, derived, denied := goldQuestion("labelled"), goldQuestion("derived", "SELECT kind FROM events"), goldQuestion("denied")
-		labelled.Text, labelled.Tables, labelled.Columns = "unit prices", []string{"price_list"}, []string{"price_list.update"}
+		labelled.Text, labelled.Tables, labelled.Columns = "quantities of items", []string{"OrderItems"}, []string{"OrderItems.LineNo"}
 		derived.Text = "kinds of event"
 		denied.Text, denied.Tables = "staff salaries and events", []string{"staff_salaries", "events"}
 		d.ask(labelled, derived, denied, expecting(eval.Refuse, "alien"))

@@ -94,5 +94,15 @@ func TestALargeSchemaIsRetrieved(t *testing.T) {
 			t.Errorf("sent too much: %s", prompt)
 		}
 		mustHold(t, d.calls(1), "-> vessels.id (guessed)", "\nvessels\n")
+
+		d.always(testmodel.Answer("SELECT 1"))
+		d.edit("model: {", "model: {embeddings: {name: meanings}, ")
+		for i, question := range []string{"alpha of each ship", "beta of each ship"} {
+			d.run("", "ask", "--user", "ana", question)
+			mustHold(t, d.calls(i+2), "\nvessels\n")
+		}
+		if texts := d.model.Embedded(); len(texts) != 42+2 {
+			t.Errorf("want each table and question embedded once, got %q", texts)
+		}
 	})
 }

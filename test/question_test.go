@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
@@ -44,6 +45,14 @@ func TestEveryFormOfQuestion(t *testing.T) {
 		if r := c.prepared("SELECT * FROM nl($1)", "the two cheapest"); !slices.Equal(r.Rows, []string{"1", "2"}) {
 			t.Errorf("a bound question gives %v", r)
 		}
+		const between = "SELECT id + $1 FROM nl($2) AS t WHERE id > $3"
+		if r := c.prepared(between, 10, "the two cheapest", 1); !slices.Equal(r.Rows, []string{"12"}) {
+			t.Errorf("a question among other values gives %v", r)
+		}
+		if r := c.prepared("SELECT * FROM nl_sql($1)", "the two cheapest"); !strings.Contains(r.everything(), cheapest) {
+			t.Errorf("a bound nl_sql gives %v", r)
+		}
+		c.expect("WITH a AS (/* nl: the two cheapest */) SELECT count(*) FROM a JOIN nl('the two cheapest') USING (id)", "2")
 		r := c.must("SELECT * FROM nl_sql('the two cheapest')")
 		if !slices.Equal(names(r), []string{"sql", "assumptions", "confidence", "scan_rows"}) ||
 			!strings.HasPrefix(r.Rows[0], cheapest+"|price means list price|") {
@@ -172,6 +181,35 @@ func TestOnlyOneSelectComesFromAModel(t *testing.T) {
 		}
 		d.model.Queue(testmodel.Answer("SELECT 1; DROP TABLE orders"))
 		c.refused(c.query("/* nl: and a write */"), policy.Write)
+	})
+}
+
+func TestThinkingIsNoPartOfTheTimeLimit(t *testing.T) {
+	overEngines(t, func(t *testing.T, engine schema.Engine) {
+		d := shopDesk(t, engine, "")
+		d.edit("limits: {", "limits: {time: 2s, ")
+		d.model.Respond(func(testmodel.Request) testmodel.Reply {
+			time.Sleep(2100 * time.Millisecond)
+			return testmodel.Answer(cheapest)
+		})
+		c := d.as("ana")
+		c.must("BEGIN", "SELECT count(*) FROM products")
+		c.expect("/* nl: the two cheapest */", "1", "2")
+	})
+}
+
+func TestRefusedQuestionsAreAudited(t *testing.T) {
+	overEngines(t, func(t *testing.T, engine schema.Engine) {
+		d := shopDesk(t, engine, "")
+		d.edit("users:", fmt.Sprintf("audit: {path: %q}\nusers:", d.path("audit.jsonl")))
+		d.model.Queue(testmodel.Answer("SELECT count(*) FROM staff_salaries"), testmodel.Refuse("no"), testmodel.Clarify("Which?"))
+		c := d.as("ana")
+		c.refused(c.query("/* nl: head count */"), policy.Denied)
+		c.refused(c.prepared("SELECT * FROM nl($1)", "will it rain"), policy.NoAnswer)
+		c.refused(c.prepared("/* nl: the least */"), policy.Clarify)
+		eventually(t, "all are recorded", func() bool { return strings.Contains(d.read("audit.jsonl"), "the least") })
+		mustHold(t, d.read("audit.jsonl"), `"question":"head count"`, "FROM staff_salaries", `"question":"will it rain"`,
+			`"question":"the least"`)
 	})
 }
 

@@ -94,6 +94,17 @@ func TestCachedSQLStillMeetsTheGate(t *testing.T) {
 	c.refused(c.query("/* nl: early events */"), policy.OverBudget)
 }
 
+func TestQuestionsOutliveTheirStore(t *testing.T) {
+	t.Parallel()
+	d := shopDesk(t, schema.Postgres, "")
+	d.write("store.db", strings.Repeat("this is no database\n", 100))
+	d.model.Queue(testmodel.Answer(cheapest))
+	c := d.as("ana")
+	c.must("/* nl: the two cheapest */", "/* nl: the two cheapest */")
+	c.refused(c.query("SELECT nl_feedback('right')"), policy.Unavailable, "not saved")
+	d.sluice.WaitFor(t, "the store is out of use")
+}
+
 func TestCacheCommandsOnAPostgresStore(t *testing.T) {
 	t.Parallel()
 	d := shopDesk(t, schema.Postgres, "")

@@ -110,6 +110,7 @@ type Model struct {
 	queue    []Reply
 	respond  func(Request) Reply
 	requests []Request
+	embedded []string
 }
 
 // Start serves the replies in order until the test ends. A call beyond them
@@ -118,6 +119,7 @@ func Start(t testing.TB, replies ...Reply) *Model {
 	m := &Model{t: t, done: make(chan struct{}), queue: replies}
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /v1/chat/completions", m.complete)
+	mux.HandleFunc("POST /v1/embeddings", m.embed)
 	mux.HandleFunc("GET /v1/models", func(w http.ResponseWriter, _ *http.Request) {
 		send(w, http.StatusOK, object{"object": "list", "data": []object{{"id": Name, "object": "model"}}})
 	})
@@ -210,6 +212,34 @@ func (m *Model) complete(w http.ResponseWriter, r *http.Request) {
 			},
 		})
 	}
+}
+
+// Embedded returns the texts that were sent for embedding.
+func (m *Model) Embedded() []string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.Clone(m.embedded)
+}
+
+// embed puts the texts that hold "vessel" or "ship" close together, and apart from all others.
+func (m *Model) embed(w http.ResponseWriter, r *http.Request) {
+	var request struct{ Input []string }
+	if err := json.NewDecoder(r.Body).Decode(&request); err != nil {
+		w.WriteHeader(http.StatusBadRequest)
+		return
+	}
+	m.mu.Lock()
+	m.embedded = append(m.embedded, request.Input...)
+	m.mu.Unlock()
+	var data []object
+	for _, text := range request.Input {
+		vector := []float32{0, 1}
+		if strings.Contains(text, "vessel") || strings.Contains(text, "ship") {
+			vector = []float32{1, 0}
+		}
+		data = append(data, object{"embedding": vector})
+	}
+	send(w, http.StatusOK, object{"data": data})
 }
 
 func (r Reply) choice() object {
