@@ -121,7 +121,7 @@ func (r *myReader) wholeIndex(table *schema.Table, shown float64) float64 {
 func byUniqueKey(block schema.Block, source schema.Source, table *schema.Table) bool {
 	return hasUniqueKey(table, func(name string) bool {
 		is := func(c schema.SourceColumn) bool { return c.Source == source && strings.EqualFold(c.Column, name) }
-		return slices.ContainsFunc(block.Filters, func(f schema.Filter) bool {
+		return slices.ContainsFunc(block.Bound, is) || slices.ContainsFunc(block.Filters, func(f schema.Filter) bool {
 			return is(f.Column) && (f.Operator == "=" || f.Operator == "IN")
 		}) || slices.ContainsFunc(block.Joins, func(j schema.Join) bool { return is(j.Left) || is(j.Right) })
 	})

@@ -67,6 +67,14 @@ func (a *analysis) blockUsage(b *block) schema.Block {
 	}
 	for _, r := range b.sources {
 		u.Sources = append(u.Sources, r.usage())
+		if r.access == nil {
+			continue
+		}
+		for _, f := range a.filtersOf(r) {
+			for _, e := range f.equated {
+				u.Bound = append(u.Bound, schema.SourceColumn{Source: r.usage(), Column: e.column.Name})
+			}
+		}
 	}
 	for _, c := range b.conditions {
 		addCondition(&u, c)
@@ -116,6 +124,9 @@ func addCondition(u *schema.Block, c condition) {
 	}
 	filter := schema.Filter{Column: c.left.usage(), Operator: c.operator}
 	for _, o := range c.operands {
+		if o.expr != nil && uncast(o.expr).Kind == ParameterExpr && (c.operator == "=" || c.operator == "IN") {
+			u.Bound = append(u.Bound, filter.Column)
+		}
 		if o.expr == nil || uncast(o.expr).Kind != ConstantExpr {
 			return
 		}

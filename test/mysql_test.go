@@ -229,8 +229,7 @@ func TestMySQLLogins(t *testing.T) {
 	server, certificate := testserver.Shared(t, schema.MySQL), testserver.NewCertificate(t)
 	// This login is new, so MySQL has yet to cache its password.
 	database := server.NewDatabase(t, "CREATE TABLE t (id int)", "INSERT INTO t VALUES (4711)")
-	config := strings.Replace(openConfig(database.Name, database.URL+"?ssl-mode=disabled", "", ""), "password: bob",
-		fmt.Sprintf("password: %q", my.EncodePasswordHex(my.NativePasswordHash([]byte("bob")))), 1)
+	config := openConfig(database.Name, database.URL+"?ssl-mode=disabled", "", "")
 	sluice := testserver.Serve(t, config+fmt.Sprintf("tls: {cert: %q, key: %q}\n", certificate.CertFile, certificate.KeyFile))
 	plain, secure := "--skip-ssl", "--ssl-verify-server-cert"
 	plugins := []string{my.AUTH_NATIVE_PASSWORD, my.AUTH_CACHING_SHA2_PASSWORD}
@@ -251,11 +250,6 @@ func TestMySQLLogins(t *testing.T) {
 			}
 			if got := login("ana", "nope"); !strings.Contains(got, "ERROR 1045") {
 				t.Errorf("%s %s with a wrong password: %s", plugin, transport, got)
-			}
-			// Only the full exchange can check the one plugin's verifier under the other.
-			works := plugin == my.AUTH_NATIVE_PASSWORD || transport[0] == secure
-			if got := login("bob", "bob"); strings.Contains(got, "4711") != works {
-				t.Errorf("%s %s with a native verifier: %s", plugin, transport, got)
 			}
 		}
 	}

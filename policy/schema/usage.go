@@ -23,7 +23,9 @@ type Block struct {
 	// Joins are equalities between columns of two sources, from ON, USING or WHERE.
 	Joins []Join
 	// Filters are comparisons of a column with constants.
-	Filters    []Filter
+	Filters []Filter
+	// Bound are the columns that = or IN fixes with a placeholder, or that a role's filter fixes.
+	Bound      []SourceColumn
 	Aggregates []Aggregate
 	GroupBy    []SourceColumn
 	// Limit and Offset are the block's own. Limit is -1 where there is none, or

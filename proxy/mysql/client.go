@@ -33,7 +33,6 @@ type client struct {
 	accepted *proxy.Client
 	// socket is accepted, or TLS over it.
 	socket net.Conn
-	secure bool
 	in     reader
 	out    writer
 	// flushes counts the writes to socket.

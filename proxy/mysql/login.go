@@ -76,9 +76,10 @@ func (c *client) handshake(front proxy.Front) error {
 		return err
 	}
 	f := fields{rest: payload}
-	if f.uint32()&my.CLIENT_SSL != 0 && front.Certificate != nil {
+	secure := f.uint32()&my.CLIENT_SSL != 0 && front.Certificate != nil
+	if secure {
 		c.accepted.Unread(c.in.Buffered())
-		c.socket, c.secure = tls.Server(c.accepted, front.TLS()), true
+		c.socket = tls.Server(c.accepted, front.TLS())
 		c.in.Reader = framing.Reader{Source: c.socket, Size: clientBuffer}
 		if payload, err = c.await(); err != nil {
 			return err
@@ -88,7 +89,7 @@ func (c *client) handshake(front proxy.Front) error {
 	if err != nil {
 		return err
 	}
-	if err := front.Admit(c.secure); err != nil {
+	if err := front.Admit(secure); err != nil {
 		return c.gate.Refused(c.login(who.user, who.database), err)
 	}
 	return c.admit(who)
@@ -253,14 +254,9 @@ func (c *client) prove(who identity, secret proxy.Secret) (bool, error) {
 	case plugin == my.AUTH_NATIVE_PASSWORD:
 		return secret.CheckNative(c.challenge, proof), nil
 	case secret.CheckCachingSHA2(c.challenge, proof):
+		// The verifier is always at hand, so there is no cache to be cold.
 		c.out.packet([]byte{my.MORE_DATE_HEADER, my.CACHE_SHA2_FAST_AUTH})
 		return true, nil
-	case !c.secure:
-		return false, nil
 	}
-	// The stored password may be a verifier of another kind. A client that leaves
-	// now has still learnt that its guess was wrong, so that is a failure too.
-	c.out.packet([]byte{my.MORE_DATE_HEADER, my.CACHE_SHA2_FULL_AUTH})
-	plain, err := c.await()
-	return err == nil && secret.Check(strings.TrimSuffix(string(plain), "\x00")), nil
+	return false, nil
 }

@@ -183,7 +183,8 @@ func (c *client) letGo() {
 // enter makes ready for a statement that belongs in a transaction, if one is due.
 func (c *client) enter(call *proxy.Call, checked *proxy.Checked) error {
 	begins := checked.Kind == guard.Begin
-	reads := len(checked.Tables) > 0 && !checked.CatalogOnly || checked.Kind == guard.Savepoint
+	reads := len(checked.Tables) > 0 && !checked.CatalogOnly && checked.Kind != guard.Show ||
+		checked.Kind == guard.Savepoint
 	if c.nextTransaction != "" && (begins || reads) {
 		up, err := upstream(call)
 		if err != nil {

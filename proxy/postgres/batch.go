@@ -64,7 +64,7 @@ func (c *conn) readLookup(lookups []*proxy.Lookup) ([]*proxy.Lookup, error) {
 		lookups[0].Outcome = proxy.Bulky
 		return nil, errOutOfStep // a new connection is cheaper than reading it
 	}
-	m, err := c.in.take(size)
+	m, err := c.in.Take(size)
 	if err != nil || c.track(m) || len(lookups) == 0 {
 		return lookups, err
 	}
@@ -185,6 +185,6 @@ func (c *client) shareBuffered(s *statement, name string, bindMessage message, r
 		c.out = append(c.out, description...)
 	}
 	c.emit(rows)
-	c.in.start = c.in.end - len(rest)
+	c.in.Skip(len(c.in.Buffered()) - len(rest))
 	return true
 }

@@ -92,7 +92,7 @@ func (c *client) letGo() {
 
 // receive returns the next message, or nil for one that it refused unread.
 func (c *client) receive() (message, error) {
-	if m, _ := cutMessage(c.in.buffered()); m == nil {
+	if m, _ := cutMessage(c.in.Buffered()); m == nil {
 		c.pause()
 		if c.closing != nil || c.gone {
 			return nil, nil
@@ -106,14 +106,14 @@ func (c *client) receive() (message, error) {
 		return nil, err
 	}
 	if size <= maxMessage {
-		return c.in.take(size)
+		return c.in.Take(size)
 	}
 	if !c.skipping {
 		c.fail(policy.Refuse(policy.OverLimit, "limits.statement",
 			"a statement and its values may be %d MiB at most; send less at a time", guard.MaxStatement>>20))
 	}
 	c.flush()
-	if err := errors.Join(c.session.Idle(), c.in.stream(size, nil)); err != nil {
+	if err := errors.Join(c.session.Idle(), c.in.Stream(size, nil)); err != nil {
 		return nil, err
 	}
 	if kind == msgQuery {

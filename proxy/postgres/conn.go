@@ -77,7 +77,7 @@ func (e *expected) endsWith(kind byte) bool {
 func newConn(hijacked *pgconn.HijackedConn) (*conn, error) {
 	c := &conn{
 		socket:     hijacked.Conn,
-		in:         reader{source: hijacked.Conn, size: upstreamBuffer},
+		in:         newReader(hijacked.Conn, upstreamBuffer),
 		status:     hijacked.TxStatus,
 		parameters: hijacked.ParameterStatuses,
 	}
@@ -95,7 +95,7 @@ func (c *conn) Socket() net.Conn                 { return c.socket }
 func (c *conn) Cancel(ctx context.Context) error { return c.canceller.CancelRequest(ctx) }
 
 func (c *conn) Reusable() bool {
-	return !c.broken && !c.unsynced && !c.cursors && c.status == idle && len(c.in.buffered()) == 0
+	return !c.broken && !c.unsynced && !c.cursors && c.status == idle && len(c.in.Buffered()) == 0
 }
 
 func (c *conn) Close() {
@@ -183,7 +183,7 @@ func (c *conn) send() (wait func() error) {
 	if len(request) <= 64<<10 {
 		c.out = c.out[:0]
 		if _, err := c.socket.Write(request); err != nil {
-			c.in.err = err
+			c.in.Err = err
 		}
 		return func() error { return nil }
 	}
@@ -206,16 +206,16 @@ func (c *conn) readReplies(queue []expected) error {
 		}
 		if (kind == msgRow || kind == msgCopyData) && (failed != nil || e.rows != nil) {
 			if failed != nil {
-				_ = c.in.stream(size, nil) // the next header reports a failure
+				_ = c.in.Stream(size, nil) // the next header reports a failure
 			} else {
 				failed = e.rows(&c.in)
 			}
-			if c.in.err != nil {
-				return c.lose(c.in.err)
+			if c.in.Err != nil {
+				return c.lose(c.in.Err)
 			}
 			continue
 		}
-		m, err := c.in.take(size)
+		m, err := c.in.Take(size)
 		if err != nil {
 			return c.lose(err)
 		}

@@ -47,7 +47,7 @@ func (c *client) parse(m message) error {
 		c.statements[""] = s
 	default:
 		c.statements[""], s.unannounced = s, true
-		if bind, rest := cutMessage(c.in.buffered()); bind != nil && bind.kind() == msgBind && c.shareBuffered(s, "", bind, rest) {
+		if bind, rest := cutMessage(c.in.Buffered()); bind != nil && bind.kind() == msgBind && c.shareBuffered(s, "", bind, rest) {
 			return nil
 		}
 		s.unannounced = false
@@ -70,7 +70,7 @@ func (c *client) bind(m message) error {
 			return err
 		}
 	}
-	if c.shareBuffered(s, string(name), m, c.in.buffered()) {
+	if c.shareBuffered(s, string(name), m, c.in.Buffered()) {
 		return nil
 	}
 	var bind pgproto3.Bind
@@ -163,7 +163,7 @@ func (c *client) execute(m message) error {
 	if err != nil {
 		return err
 	}
-	next, _ := cutMessage(c.in.buffered())
+	next, _ := cutMessage(c.in.Buffered())
 	// The server reads the count as signed, and takes all rows unless it is positive.
 	return c.runPortal(p, uint32(max(0, int32(execute.MaxRows))), next != nil && next.kind() == msgSync)
 }

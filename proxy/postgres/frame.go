@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+
+	"github.com/sluice/sluice/internal/framing"
 )
 
 const (
@@ -15,88 +17,26 @@ const (
 
 var errLength = errors.New("a message has an impossible length")
 
-// reader frames messages without decoding them. Its memory grows with the bytes
-// that arrive, never with what a length claims. Slices that it returns are
-// valid until it next reads.
-type reader struct {
-	source io.Reader
-	// size is the buffer's first size. One that grew past it and keptBuffer is let go.
-	size       int
-	buffer     []byte
-	start, end int
-	// err is the first error. Nothing can be read after it.
-	err error
-}
+// reader frames messages without decoding them.
+type reader struct{ framing.Reader }
 
-func (r *reader) buffered() []byte { return r.buffer[r.start:r.end] }
-
-// fill reads until n bytes are buffered.
-func (r *reader) fill(n int) error {
-	for r.end-r.start < n && r.err == nil {
-		r.makeRoom(n)
-		var read int
-		read, r.err = r.source.Read(r.buffer[r.end:])
-		r.end += read
-	}
-	if r.end-r.start >= n {
-		return nil
-	}
-	return r.err
-}
-
-func (r *reader) makeRoom(n int) {
-	held := r.buffered()
-	switch {
-	case (r.buffer == nil || len(r.buffer) > max(r.size, keptBuffer)) && max(n, len(held)) <= r.size:
-		r.buffer = make([]byte, r.size)
-	case r.end == len(r.buffer) && r.end < keptBuffer:
-		r.buffer = make([]byte, 2*r.end)
-	case len(held) == len(r.buffer):
-		r.buffer = make([]byte, min(n, 4*len(held)))
-	case r.start == 0:
-		return
-	}
-	r.start, r.end = 0, copy(r.buffer, held)
+func newReader(source io.Reader, size int) reader {
+	return reader{framing.Reader{Source: source, Size: size}}
 }
 
 // header waits for the next message, and returns its type and its whole size.
 func (r *reader) header() (kind byte, size int, err error) {
-	if err := r.fill(headerSize); err != nil {
+	if err := r.Fill(headerSize); err != nil {
 		return 0, 0, err
 	}
-	if size = messageSize(r.buffered()); size < headerSize {
-		r.err = errLength
-		return 0, 0, r.err
+	if size = messageSize(r.Buffered()); size < headerSize {
+		r.Err = errLength
+		return 0, 0, r.Err
 	}
-	return r.buffer[r.start], size, nil
+	return r.Buffered()[0], size, nil
 }
 
 func messageSize(header []byte) int { return 1 + int(int32(binary.BigEndian.Uint32(header[1:]))) }
-
-// take returns the next size bytes.
-func (r *reader) take(size int) ([]byte, error) {
-	if err := r.fill(size); err != nil {
-		return nil, err
-	}
-	r.start += size
-	return r.buffer[r.start-size : r.start], nil
-}
-
-// stream passes the next size bytes to emit as they arrive, or drops them if emit is nil.
-func (r *reader) stream(size int, emit func([]byte)) error {
-	for size > 0 {
-		if err := r.fill(1); err != nil {
-			return err
-		}
-		n := min(size, r.end-r.start)
-		if emit != nil {
-			emit(r.buffer[r.start : r.start+n])
-		}
-		r.start += n
-		size -= n
-	}
-	return nil
-}
 
 // message is one whole message, header included.
 type message []byte

@@ -83,17 +83,17 @@ func (r *relay) rows(in *reader) error {
 		return err
 	}
 	a := r.admitted
-	if a.PlanShapeOnly || kind == msgRow && a.Blank() && size <= in.size ||
+	if a.PlanShapeOnly || kind == msgRow && a.Blank() && size <= in.Size ||
 		kind == msgCopyData && (a.Header && !r.headed || size == len(copyTrailer)) {
 		return r.inspect(in, size)
 	}
-	if size > in.size {
+	if size > in.Size {
 		return r.large(in, size)
 	}
-	if err := in.fill(size); err != nil {
+	if err := in.Fill(size); err != nil {
 		return err
 	}
-	data, run := in.buffered(), 0
+	data, run := in.Buffered(), 0
 	for ; run+headerSize <= len(data) && data[run] == kind; run += size {
 		size = messageSize(data[run:])
 		if size < headerSize || run+size > len(data) || kind == msgCopyData && size == len(copyTrailer) {
@@ -101,13 +101,13 @@ func (r *relay) rows(in *reader) error {
 		}
 		var send bool
 		if send, err = r.call.Count(size); !send {
-			in.start += size
+			in.Skip(size)
 			break
 		}
 		r.sent++
 	}
 	r.client.emit(data[:run])
-	in.start += run
+	in.Skip(run)
 	return err
 }
 
@@ -116,10 +116,10 @@ func (r *relay) large(in *reader, size int) error {
 	r.admitted.SawValue()
 	send, err := r.call.Count(size)
 	if !send {
-		return cmp.Or(in.stream(size, nil), err)
+		return cmp.Or(in.Stream(size, nil), err)
 	}
 	r.sent++
-	if err = in.stream(size, r.client.emit); err != nil {
+	if err = in.Stream(size, r.client.emit); err != nil {
 		// No error message can follow half a row.
 		r.client.gone = true
 	}
@@ -128,7 +128,7 @@ func (r *relay) large(in *reader, size int) error {
 
 // inspect relays one row that must be looked into.
 func (r *relay) inspect(in *reader, size int) error {
-	data, err := in.take(size)
+	data, err := in.Take(size)
 	if err != nil {
 		return err
 	}

@@ -81,7 +81,7 @@ func (h *handshake) ask(challenge, answer pgproto3.Message) error {
 	if kind != msgPassword || size > maxBeforeLogin {
 		return errProtocol("expected a SASL response of %d bytes at most", maxBeforeLogin)
 	}
-	m, err := h.in.take(size)
+	m, err := h.in.Take(size)
 	if err != nil {
 		return err
 	}

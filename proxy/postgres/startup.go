@@ -132,12 +132,12 @@ func (h *handshake) run() (*client, error) {
 
 // negotiate sees to encryption, and returns the first packet that asks for something else.
 func (h *handshake) negotiate() ([]byte, error) {
-	h.in = reader{source: h.socket, size: clientBuffer}
-	if err := h.in.fill(1); err != nil {
+	h.in = newReader(h.socket, clientBuffer)
+	if err := h.in.Fill(1); err != nil {
 		return nil, err
 	}
-	if h.in.buffered()[0] == tlsHandshake && h.front.Certificate != nil {
-		h.accepted.Unread(h.in.buffered())
+	if h.in.Buffered()[0] == tlsHandshake && h.front.Certificate != nil {
+		h.accepted.Unread(h.in.Buffered())
 		if err := h.secure(true); err != nil {
 			return nil, err
 		}
@@ -151,7 +151,7 @@ func (h *handshake) negotiate() ([]byte, error) {
 		if code != sslCode && code != gssCode {
 			return packet, nil
 		}
-		if len(h.in.buffered()) > 0 || h.certificate != nil {
+		if len(h.in.Buffered()) > 0 || h.certificate != nil {
 			// Bytes that came in the clear must never pass for encrypted ones.
 			return nil, errProtocol("received unencrypted data after an encryption request")
 		}
@@ -170,7 +170,7 @@ func (h *handshake) negotiate() ([]byte, error) {
 
 // packet reads a start-up packet, which has a length but no type.
 func (h *handshake) packet() ([]byte, error) {
-	length, err := h.in.take(4)
+	length, err := h.in.Take(4)
 	if err != nil {
 		return nil, err
 	}
@@ -178,7 +178,7 @@ func (h *handshake) packet() ([]byte, error) {
 	if size < 8 || size > maxBeforeLogin {
 		return nil, errProtocol("invalid length of startup packet")
 	}
-	return h.in.take(int(size) - 4)
+	return h.in.Take(int(size) - 4)
 }
 
 // secure starts TLS. A client that began with it must name the protocol.
@@ -193,7 +193,7 @@ func (h *handshake) secure(direct bool) error {
 		return io.ErrUnexpectedEOF
 	}
 	h.socket, h.certificate = secured, &config.Certificates[0]
-	h.in = reader{source: secured, size: clientBuffer}
+	h.in = newReader(secured, clientBuffer)
 	return nil
 }
 
