@@ -204,7 +204,7 @@ components:
           required: [total_ms, question_ms, guard_ms, wait_ms, cost_ms, run_ms]
           patternProperties: {_ms$: {type: number, minimum: 0}}
         usage: {$ref: "#/components/schemas/Usage"}
-        trace_id: {type: string}
+        trace_id: {type: string, description: "The request's id in the logs, the audit log and OpenTelemetry."}
         translation: {$ref: "#/components/schemas/Translation"}
         columns: {$ref: "#/components/schemas/Strings"}
         types: {$ref: "#/components/schemas/Strings", description: "The server's names, empty for an uncommon type."}
@@ -240,6 +240,7 @@ components:
       type: object
       description: How a model came to the answer.
       properties:
+        id: {type: string, description: "In a reply, the id for /v1/traces."}
         tables:
           type: array
           description: Those in the prompt, the likeliest first.

@@ -94,6 +94,11 @@ func (c Caller) Query(ctx context.Context, q Query, sink proxy.Sink, deliver fun
 	}
 	if err != nil {
 		reply.Error = FailureOf(err)
+		if reply.Clarifying != "" {
+			// The refusal's own advice is for SQL clients.
+			reply.Error.Message = fmt.Sprintf(
+				`sluice: the question needs clarifying: %s Send the answer as "question", with this "history"`, reply.Clarifying)
+		}
 		if len(fits) > 1 {
 			reply.Clarifying, reply.Databases = "Which database do you mean?", fits
 		}

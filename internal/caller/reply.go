@@ -72,6 +72,8 @@ type Timings struct {
 
 // Translation says how a model came to an answer.
 type Translation struct {
+	// ID names the stored trace.
+	ID          string          `json:"id,omitempty"`
 	Tables      []nlq.SentTable `json:"tables,omitempty"`
 	WholeSchema bool            `json:"whole_schema"`
 	Sections    []string        `json:"sections,omitempty"`
@@ -110,7 +112,7 @@ func (r *Reply) describe(s *proxy.Session, result *proxy.Result, noExec bool, er
 }
 
 func (r *Reply) describeAnswer(a *nlq.Answer) {
-	r.Question, r.Source, r.Clarifying, r.TraceID = a.Question, a.Source, a.Clarifying, cmp.Or(a.TraceID, r.TraceID)
+	r.Question, r.Source, r.Clarifying = a.Question, a.Source, a.Clarifying
 	r.Assumptions = append(r.Assumptions, a.Assumptions...)
 	if a.SQL != "" {
 		r.Confidence = &a.Confidence
@@ -119,7 +121,7 @@ func (r *Reply) describeAnswer(a *nlq.Answer) {
 		r.History = slices.Concat(a.History, History{{Question: a.Question, SQL: a.SQL, Clarifying: a.Clarifying}})
 	}
 	if len(a.Attempts) > 0 {
-		r.Translation = &Translation{a.Tables, a.WholeSchema, a.Sections, a.Attempts, a.Retrieval}
+		r.Translation = &Translation{a.TraceID, a.Tables, a.WholeSchema, a.Sections, a.Attempts, a.Retrieval}
 	}
 	for _, warning := range a.Warnings {
 		r.Warn(warning)
@@ -164,8 +166,10 @@ func checks(result *proxy.Result, noExec bool, err error) []Check {
 		}
 	}
 	cause, guarded, admitted := policy.CauseOf(err), result.Event.Verdict != nil, !result.Event.Run.Start.IsZero()
+	unfit := cause == policy.Write || cause == policy.Unsupported || cause.Mistake()
+	guarded = guarded && !unfit
 	set(guardGate, "passed", guarded || cause == policy.Denied || cause == policy.OverBudget)
-	set(guardGate, "refused", cause == policy.Write || cause == policy.Unsupported || cause.Mistake())
+	set(guardGate, "refused", unfit)
 	set(policyGate, "passed", guarded || cause == policy.OverBudget)
 	set(policyGate, "applied", guarded && result.Event.Verdict.Protected)
 	set(policyGate, "refused", cause == policy.Denied)

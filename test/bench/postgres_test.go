@@ -49,8 +49,10 @@ func (s *stage) serve(t *testing.T, more string, env ...string) *testserver.Slui
 	if !strings.Contains(more, "listen:") {
 		more += "\nlisten: {postgres: \"${POSTGRES_ADDR}\"}"
 	}
+	if s.certificate != nil {
+		more += fmt.Sprintf("\ntls: {cert: %q, key: %q}", s.certificate.CertFile, s.certificate.KeyFile)
+	}
 	return testserver.Serve(t, fmt.Sprintf(`
-tls: {cert: %q, key: %q}
 databases:
   shop: {url: %q, knowledge: %q}
 users:
@@ -63,7 +65,7 @@ roles:
   tenant:
     databases: {shop: {allow: ["*"], tables: {items: {filter: "tenant_id = :tenant"}}}}
 %s
-`, s.certificate.CertFile, s.certificate.KeyFile, s.database.URL, knowledge, &users, more), env...)
+`, s.database.URL, knowledge, &users, more), env...)
 }
 
 const (

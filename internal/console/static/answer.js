@@ -15,7 +15,7 @@ import { timeline } from "./timeline.js";
 /** @type {Record<Verdict, Icon>} */
 const marks = { passed: "check", applied: "shield", warned: "alert", refused: "cross", skipped: "dash" };
 
-const sources = { verified: "Verified SQL", cache: "From the cache", model: "Written by the model" };
+const sources = { verified: "Verified", cache: "From the cache", model: "Written by the model" };
 
 /** @type {Record<string, string>} */
 const headlines = {
@@ -46,12 +46,12 @@ export function answerView(reply, query, context) {
   const main = h(
     "div",
     "stack",
-    error && (reply.clarifying_question ? clarify(reply, query, follow, context) : refusal(error, () => context.run(query))),
+    error &&
+      (reply.clarifying_question ? clarify(reply, query, follow, context) : refusal(error, () => context.run(query))),
     ...(reply.warnings ?? []).map((warning) => h("p", "notice warned", icon("alert"), plain(`sluice: ${warning}`))),
     reply.summary && h("p", { class: "summary card", dir: "auto" }, reply.summary),
     result && chart(result),
     result && rowsCard(result, reply, context),
-    result && history.length > 0 && conversation(reply, follow, context),
   );
   return h(
     "article",
@@ -59,6 +59,7 @@ export function answerView(reply, query, context) {
     history.length > 1 && h("ol", "thread", ...history.map(({ question }) => h("li", { dir: "auto" }, question))),
     reply.checks?.some(({ verdict }) => verdict !== "skipped") && gates(reply, context.me),
     h("div", "panes", main, details.length > 0 && h("div", "stack", ...details)),
+    result && history.length > 0 && conversation(reply, follow, context),
   );
 }
 
@@ -67,15 +68,20 @@ export function answerView(reply, query, context) {
  * @param {Me} me
  */
 function gates({ checks = [], estimate, rows = [], error }, me) {
-  const reads = estimate && `Reads ~${compact(estimate.scan_rows)} of ${compact(estimate.budget)} rows`;
+  const reads = estimate && `Reads ~${compact(estimate.scan_rows)} rows, ${compact(estimate.budget)} allowed`;
   /** @type {Record<Check["name"], {title: string} & Partial<Record<Verdict, string>>>} */
   const words = {
     guard: { title: "Guard", passed: "Only reads", refused: error?.cause === "write" ? "Not a read" : "Cannot run" },
-    policy: { title: "Policy", passed: `Open to ${me.role}`, applied: "Masks and filters apply", refused: `Closed to ${me.role}` },
+    policy: {
+      title: "Policy",
+      passed: `Open to ${me.role}`,
+      applied: "Masks and filters apply",
+      refused: `Closed to ${me.role}`,
+    },
     cost: { title: "Cost", passed: reads, warned: reads, refused: `Over ${compact(me.limits.scan_rows)} rows` },
     limits: {
       title: "Limits",
-      passed: `${rows.length.toLocaleString("en")} of ${count(me.limits.rows, "row")}`,
+      passed: `${count(rows.length, "row")}, ${compact(me.limits.rows)} allowed`,
       warned: "Cut short",
       refused: error?.cause === "over_time" ? "Out of time" : "Over a limit",
     },
@@ -113,7 +119,8 @@ function refusal({ cause, message, sqlstate, rule }, retry) {
  * @param {Context} context
  */
 function clarify({ clarifying_question, databases }, query, follow, { run }) {
-  const choice = (/** @type {string} */ database) => h("button", { click: () => run({ ...query, database }) }, database);
+  const choice = (/** @type {string} */ database) =>
+    h("button", { click: () => run({ ...query, database }) }, database);
   const answer = databases ? h("p", "tags", ...databases.map(choice)) : lineForm("Your answer", "Answer", follow);
   const body = h("div", {}, h("h2", { dir: "auto" }, clarifying_question), answer);
   return h("div", { class: "notice asking", role: "alert" }, icon("question"), body);
@@ -151,7 +158,12 @@ function rowsCard(result, { database, sql, truncated }, { client }) {
       h("span", "muted", `from ${database}`),
       truncated && h("span", "tag warned", "not whole"),
       problem,
-      h("button", { class: "quiet end", title: "Run again, and download as CSV", click: download }, icon("download"), "CSV"),
+      h(
+        "button",
+        { class: "quiet end", title: "Run again, and download as CSV", click: download },
+        icon("download"),
+        "CSV",
+      ),
     ],
     result.rows.length > 0 ? grid(result) : h("p", "empty", "The query ran, and no row matched."),
   );
@@ -172,16 +184,30 @@ function conversation({ database, history }, follow, { client, me }) {
       return offer(h("span", "problem", plain(replyOf(error).error.message)));
     }
     const askWhy = verdict === "wrong" && !note;
-    fill(rating, h("span", "muted", "Recorded."), askWhy && lineForm("What was wrong?", "Send", (why) => rate(verdict, why)));
+    fill(
+      rating,
+      h("span", "muted", "Recorded."),
+      askWhy && lineForm("What was wrong?", "Send", (why) => rate(verdict, why)),
+    );
     rating.querySelector("input")?.focus();
   };
   const offer = (/** @type {HTMLElement} */ prompt) => {
     const wrong = iconButton("up", "The answer is wrong", () => rate("wrong"));
     wrong.classList.add("flipped");
-    fill(rating, prompt, iconButton("up", "The answer is right", () => rate("right")), wrong);
+    fill(
+      rating,
+      prompt,
+      iconButton("up", "The answer is right", () => rate("right")),
+      wrong,
+    );
   };
   offer(h("span", "muted", "Is this right?"));
-  return h("div", "conversation", me.has_model && lineForm("Follow up, as in “and by country?”", "Follow up", follow), rating);
+  return h(
+    "div",
+    "conversation card",
+    me.has_model && lineForm("Follow up, as in “and by country?”", "Follow up", follow),
+    rating,
+  );
 }
 
 /**
@@ -215,5 +241,10 @@ function timelineCard(reply) {
   const { timings, trace_id, database } = reply;
   if (!timings || !database) return undefined;
   const total = h("span", "muted end", duration(timings.total_ms));
-  return card("Timeline", [total], timeline(reply.translation ?? {}, reply), h("p", "trace muted", `Trace ${trace_id}`));
+  return card(
+    "Timeline",
+    [total],
+    timeline(reply.translation ?? {}, reply),
+    h("p", "trace muted", `Trace ${trace_id}`),
+  );
 }

@@ -75,7 +75,12 @@ function identity(me) {
 
 /** @param {unknown} [error] Why an attempt without the form failed. */
 function signIn(error) {
-  const user = h("input", { name: "user", autocomplete: "username", autocapitalize: "off", value: demo?.users[0].text });
+  const user = h("input", {
+    name: "user",
+    autocomplete: "username",
+    autocapitalize: "off",
+    value: demo?.users[0].text,
+  });
   const secret = h("input", { name: "password", type: "password", autocomplete: "current-password", required: true });
   const problem = h("p", { class: "problem", role: "alert" });
   const button = h("button", "primary", "Sign in");

@@ -30,11 +30,13 @@ export function chart({ columns, kinds, rows }) {
   const labels = all.filter((i) => kinds[i] !== "number" || isPeriod(i));
   const axis = labels.find((i) => isPeriod(i) || rows.every((row) => dateText.test(String(row[i]))));
   const others = labels.filter((i) => i !== axis);
-  const join = (/** @type {Value[]} */ row, /** @type {number[]} */ which) => which.map((i) => row[i] ?? "NULL").join(" · ");
+  const join = (/** @type {Value[]} */ row, /** @type {number[]} */ which) =>
+    which.map((i) => row[i] ?? "NULL").join(" · ");
   const distinct = (/** @type {number[]} */ which) => new Set(rows.map((row) => join(row, which))).size;
   if (labels.length === 0 || distinct(labels) < rows.length) return undefined;
 
-  const overTime = axis !== undefined && distinct([axis]) > 2 && distinct(others) <= Math.min(mostSeries, rows.length / 2);
+  const overTime =
+    axis !== undefined && distinct([axis]) > 2 && distinct(others) <= Math.min(mostSeries, rows.length / 2);
   if (!overTime && rows.length > mostBars) return undefined;
   const by = overTime ? [axis] : distinct([labels[0]]) === rows.length ? [labels[0]] : labels;
   const plot = h("div", "chart");
@@ -46,7 +48,10 @@ export function chart({ columns, kinds, rows }) {
     });
     const drawable = points.filter(({ x, y }) => Number.isFinite(x) && Number.isFinite(y));
     fill(plot, ...(overTime && drawable.length > 1 ? lines(drawable) : [bars(points.slice(0, mostBars))]));
-    fill(element.getElementsByTagName("h3")[0], spaced(`${columns[measure]} by ${by.map((i) => columns[i]).join(" and ")}`));
+    fill(
+      element.getElementsByTagName("h3")[0],
+      spaced(`${columns[measure]} by ${by.map((i) => columns[i]).join(" and ")}`),
+    );
   };
   const choice = h(
     "select",
@@ -80,7 +85,11 @@ function bars(points) {
   const share = (/** @type {number} */ n) => `${(n / (high - low || 1)) * 100}%`;
   const parts = points.flatMap(({ label, text }, i) => [
     h("span", { class: "name", title: label }, label),
-    h("span", {}, styled(h("i"), { "margin-left": share(Math.min(values[i], 0) - low), width: share(Math.abs(values[i])) })),
+    h(
+      "span",
+      {},
+      styled(h("i"), { "margin-left": share(Math.min(values[i], 0) - low), width: share(Math.abs(values[i])) }),
+    ),
     h("span", "number", grouped(text)),
   ]);
   return h("div", { class: "bars", role: "img", "aria-label": "A bar chart of the rows below" }, ...parts);
@@ -117,7 +126,13 @@ function lines(unsorted) {
 
   const [dot, tip] = [h("i", "dot"), h("span", "tip")];
   const picture = svg("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none" }, ...rules, ...paths);
-  const plot = h("div", { class: "plot", role: "img", "aria-label": "A line chart of the rows below" }, picture, dot, tip);
+  const plot = h(
+    "div",
+    { class: "plot", role: "img", "aria-label": "A line chart of the rows below" },
+    picture,
+    dot,
+    tip,
+  );
   plot.addEventListener("pointermove", ({ clientX, clientY }) => {
     const box = plot.getBoundingClientRect();
     const [x, y] = [((clientX - box.left) / box.width) * 100, ((clientY - box.top) / box.height) * 100];

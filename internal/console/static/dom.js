@@ -25,7 +25,11 @@ function build(element, attributes, children) {
  * @param {Child[]} children
  */
 export function h(tag, attributes = {}, ...children) {
-  return build(document.createElement(tag), typeof attributes === "string" ? { class: attributes } : attributes, children);
+  return build(
+    document.createElement(tag),
+    typeof attributes === "string" ? { class: attributes } : attributes,
+    children,
+  );
 }
 
 /**
@@ -126,7 +130,13 @@ export function card(title, tools, ...body) {
  * @param {(text: string) => void} submit
  */
 export function lineForm(label, action, submit) {
-  const input = h("input", { "aria-label": label, placeholder: label, required: true, autocomplete: "off", dir: "auto" });
+  const input = h("input", {
+    "aria-label": label,
+    placeholder: label,
+    required: true,
+    autocomplete: "off",
+    dir: "auto",
+  });
   const form = h("form", "line-form", input, h("button", {}, action));
   form.addEventListener("submit", (event) => {
     event.preventDefault();

@@ -12,7 +12,8 @@ const longestColoured = 20_000;
 /** @param {string} sql */
 function colour(sql) {
   if (sql.length > longestColoured) return [sql];
-  const kind = (/** @type {string} */ text) => (/^['\d]/.test(text) ? "literal" : text[0] === "-" ? "muted" : "keyword");
+  const kind = (/** @type {string} */ text) =>
+    /^['\d]/.test(text) ? "literal" : text[0] === "-" ? "muted" : "keyword";
   return sql.split(token).map((text, i) => (i % 2 ? h("span", kind(text), text) : text));
 }
 
@@ -23,7 +24,12 @@ function colour(sql) {
  */
 export function sqlEditor(label, sql, run) {
   const copy = h("pre", { "aria-hidden": "true" });
-  const input = h("textarea", { "aria-label": label, placeholder: "SELECT …", spellcheck: "false", autocapitalize: "off" });
+  const input = h("textarea", {
+    "aria-label": label,
+    placeholder: "SELECT …",
+    spellcheck: "false",
+    autocapitalize: "off",
+  });
   const paint = () => fill(copy, ...colour(input.value), "\n");
   const set = (/** @type {string} */ text) => {
     input.value = text;

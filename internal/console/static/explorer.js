@@ -15,8 +15,11 @@ export class Explorer {
   /** @type {Query | undefined} The latest query that stands alone. */
   latest;
 
+  /** @type {Client} */
   #client;
+  /** @type {Me} */
   #me;
+  /** @type {Demo | null} */
   #demo;
   #running = new AbortController();
   #database;
@@ -54,7 +57,7 @@ export class Explorer {
       this.#submit();
     });
     const { rows, scan_rows, seconds } = me.limits;
-    const limits = `Each query may return ${count(rows, "row")}, read ${compact(scan_rows)} and take ${seconds} s.`;
+    const limits = `Each query may return ${count(rows, "row")}, read ${compact(scan_rows)} and take ${seconds}\u00a0s.`;
     const side = h(
       "details",
       { class: "side", open: matchMedia("(width > 860px)").matches },
@@ -63,7 +66,12 @@ export class Explorer {
       this.#tables,
       h("p", "limits muted", icon("shield"), h("span", {}, `Read-only. ${limits}`)),
     );
-    this.element = h("div", "explorer", h("aside", {}, side), h("main", {}, this.#composer, this.#output, this.#status));
+    this.element = h(
+      "div",
+      "explorer",
+      h("aside", {}, side),
+      h("main", {}, this.#composer, this.#output, this.#status),
+    );
     this.#compose(true);
   }
 
@@ -117,7 +125,8 @@ export class Explorer {
   async #loadSchema() {
     const name = this.#database.value;
     this.#schema = undefined;
-    const none = this.#database.length > 0 ? "Each question goes to the database that fits it." : "No database is open to you.";
+    const none =
+      this.#database.length > 0 ? "Each question goes to the database that fits it." : "No database is open to you.";
     fill(this.#tables, h("p", "muted", name ? "Loading the schema…" : none));
     try {
       const schema = name ? await this.#client.schema(name) : undefined;
@@ -136,7 +145,12 @@ export class Explorer {
     this.latest = undefined;
     const examples = this.#schema?.examples.slice(0, shownExamples) ?? [];
     const example = (/** @type {string} */ question) =>
-      h("button", { class: "example", click: () => this.#runTyped({ question }) }, h("span", {}, question), icon("arrow"));
+      h(
+        "button",
+        { class: "example", click: () => this.#runTyped({ question }) },
+        h("span", {}, question),
+        icon("arrow"),
+      );
     const statement = (/** @type {{text: string, shows: string}} */ { text, shows }) =>
       h("button", { class: "example stacked", click: () => this.#runTyped({ sql: text }) }, shows, h("code", {}, text));
     const sees = this.#demo?.users.find(({ text }) => text === this.#me.user);
@@ -184,7 +198,8 @@ export class Explorer {
     const view = answerView(reply, query, { client: this.#client, me: this.#me, run: (next) => this.run(next) });
     fill(this.#output, view);
     fill(this.#status, reply.rows ? count(reply.rows.length, "row") : "");
-    if (reply.clarifying_question) /** @type {HTMLElement} */ (view.querySelector(".notice :is(input, button)")).focus();
+    if (reply.clarifying_question)
+      /** @type {HTMLElement} */ (view.querySelector(".notice :is(input, button)")).focus();
     else if (hadFocus) view.focus({ preventScroll: true });
   }
 }

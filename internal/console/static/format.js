@@ -22,7 +22,8 @@ export function duration(ms) {
  * Groups a number's digits without rounding it.
  * @param {string} text
  */
-export const grouped = (text) => text.replace(/^-?\d+/, (digits) => whole.format(BigInt(digits)).replace(/^0$/, digits));
+export const grouped = (text) =>
+  text.replace(/^-?\d+/, (digits) => whole.format(BigInt(digits)).replace(/^0$/, digits));
 
 /**
  * A message of sluice's, without its prefix.

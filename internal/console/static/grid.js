@@ -8,6 +8,7 @@ const rowHeight = 32;
 const rowsInSight = 14;
 const spare = 10;
 const longestCell = 200;
+const widestColumn = 360;
 
 const collator = new Intl.Collator("en", { numeric: true });
 
@@ -38,7 +39,11 @@ export function grid({ columns, kinds, rows }) {
       full.hidden = element.scrollWidth <= element.clientWidth && !textOf(value).includes("\n");
       fill(full, textOf(value));
     };
-    const element = h("td", { class: value === null ? `${kinds[i]} muted` : kinds[i], click }, textOf(value).slice(0, longestCell));
+    const element = h(
+      "td",
+      { class: value === null ? `${kinds[i]} muted` : kinds[i], click },
+      textOf(value).slice(0, longestCell),
+    );
     return element;
   };
   const gap = (/** @type {number} */ n) => styled(h("tr", { "aria-hidden": "true" }), { height: `${n * rowHeight}px` });
@@ -63,11 +68,15 @@ export function grid({ columns, kinds, rows }) {
     first = -1;
     draw();
   };
+  const ruler = /** @type {CanvasRenderingContext2D} */ (h("canvas").getContext("2d"));
+  ruler.font = `13px ${getComputedStyle(document.body).fontFamily}`;
   const sample = [...rows.slice(0, 200), ...rows.slice(-50)];
   const headers = columns.map((name, i) => {
-    const longest = Math.max(name.length + 2, ...sample.map((row) => textOf(row[i]).length));
+    const texts = [`${name} ↓`, ...sample.map((row) => textOf(row[i]).slice(0, longestCell))];
+    // The table's digits all have the width of a zero.
+    const widest = Math.max(...texts.map((text) => ruler.measureText(text.replace(/[\d.:-]/g, "0")).width));
     const header = h("th", { class: kinds[i], scope: "col" }, h("button", { click: () => sortBy(i) }, name));
-    return styled(header, { width: `calc(${Math.min(longest, 44) + 1}ch + 28px)` });
+    return styled(header, { width: `${Math.min(widest * 1.03, widestColumn) + 30}px` });
   });
 
   const table = h("table", { "aria-rowcount": rows.length + 1 }, h("thead", {}, h("tr", {}, ...headers)), body);

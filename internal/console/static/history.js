@@ -18,7 +18,11 @@ function item({ id, time, database, outcome, error, answer }) {
     icon("chevron"),
     h("span", { class: "name", dir: "auto" }, answer.question),
     h("span", `tag ${tones[outcome] ?? "refused"}`, outcome.replaceAll("_", " ")),
-    h("span", "muted end", `${database} · ${new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" })}`),
+    h(
+      "span",
+      "muted end",
+      `${database} · ${new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" })}`,
+    ),
   );
   const sql = outcome === "answered" && answer.attempts?.at(-1)?.sql;
   return h(

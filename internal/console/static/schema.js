@@ -50,7 +50,11 @@ export function schemaBrowser(schema, run) {
   };
 
   const list = h("div", "list");
-  const search = h("input", { type: "search", "aria-label": "Find a table or column", placeholder: "Find a table or column" });
+  const search = h("input", {
+    type: "search",
+    "aria-label": "Find a table or column",
+    placeholder: "Find a table or column",
+  });
   const show = () => {
     const words = search.value.trim().toLowerCase();
     const matches = (/** @type {string} */ name) => name.toLowerCase().includes(words);
@@ -58,7 +62,8 @@ export function schemaBrowser(schema, run) {
     fill(
       list,
       ...found.slice(0, shownTables).map(tableItem),
-      found.length > shownTables && h("p", "muted", `Search to see ${count(found.length - shownTables, "more table")}.`),
+      found.length > shownTables &&
+        h("p", "muted", `Search to see ${count(found.length - shownTables, "more table")}.`),
       found.length === 0 && h("p", "muted", words ? "Nothing has that name." : "Your role sees no table here."),
     );
   };

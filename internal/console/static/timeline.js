@@ -17,7 +17,9 @@ const decisions = { answer: "wrote SQL", clarify: "asked back", refuse: "decline
  * @returns {Step}
  */
 function retrieval({ tables = [], sections, whole_schema, retrieval_ns = 0 }) {
-  const scores = tables.slice(0, shownTables).map(({ name, score }) => h("span", "tag", name.Name, h("b", {}, score.toFixed(2))));
+  const scores = tables
+    .slice(0, shownTables)
+    .map(({ name, score }) => h("span", "tag", name.Name, h("b", {}, score.toFixed(2))));
   return {
     name: whole_schema ? `Sent all ${count(tables.length, "table")}` : `Retrieved ${count(tables.length, "table")}`,
     ms: retrieval_ns / 1e6,

@@ -8,7 +8,10 @@ import { duration, plain } from "./format.js";
 
 const kept = 200;
 const pollMs = 1500;
-const tones = new Map([["allowed", "passed"], ["warned", "warned"]]);
+const tones = new Map([
+  ["allowed", "passed"],
+  ["warned", "warned"],
+]);
 const titles = ["Time", "Verdict", "User", "Through", "Statement", "Rows", "Took"];
 
 /** @param {Entry} e */
@@ -51,7 +54,10 @@ export function trafficPage(client) {
       const { recent, refusals } = await client.traffic(after);
       after = recent.at(-1)?.seq ?? after;
       add(bodies.All, recent);
-      add(bodies.Refusals, refusals.filter(({ seq }) => seq <= after));
+      add(
+        bodies.Refusals,
+        refusals.filter(({ seq }) => seq <= after),
+      );
       say("passed", "Live");
     } catch (error) {
       say("refused", plain(replyOf(error).error.message));
@@ -80,7 +86,12 @@ export function trafficPage(client) {
       segments("Show", [{ text: "All" }, { text: "Refusals" }], "All", show),
       pause,
     ),
-    h("div", { class: "traffic card", tabindex: 0 }, table, h("p", "empty", "Nothing yet. Statements appear as they finish.")),
+    h(
+      "div",
+      { class: "traffic card", tabindex: 0 },
+      table,
+      h("p", "empty", "Nothing yet. Statements appear as they finish."),
+    ),
   );
   loop();
   return page;
