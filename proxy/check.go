@@ -174,6 +174,9 @@ func (c *Call) describe(checked *Checked) {
 	e := &c.event
 	e.Text, e.SQL, e.Comments = checked.text, checked.answered, checked.comments
 	e.Verdict, e.Answers = checked.Verdict, checked.answers
+	if a := checked.asking; a != nil && !a.ran && a.span.IsValid() && e.Span == nil {
+		e.Parent = a.span
+	}
 	if len(checked.answers) > 0 {
 		e.Question = checked.answers[0].Question
 	}

@@ -92,13 +92,9 @@ func errCancelled() error {
 }
 
 // Signal delivers a signal here, or else forwards it to other instances. It
-// reports whether this gate had the session.
+// reports whether any had the session.
 func (g *Gate) Signal(signal Signal) bool {
-	delivered := g.Deliver(signal)
-	if !delivered && g.forward != nil {
-		g.forward(signal)
-	}
-	return delivered
+	return g.Deliver(signal) || g.forward != nil && g.forward(signal)
 }
 
 // Deliver acts on a signal if it is for one of this gate's sessions, and may be.

@@ -32,8 +32,8 @@ type Options struct {
 	Engines   []Engine
 	Observers []Observer
 	// Forward receives a signal for a session that this gate does not have, for
-	// other instances to Deliver. It may be nil.
-	Forward func(Signal)
+	// other instances to Deliver, and reports whether one did. It may be nil.
+	Forward func(Signal) bool
 	// Log is slog.Default() if nil.
 	Log *slog.Logger
 }
@@ -42,7 +42,7 @@ type Options struct {
 type Gate struct {
 	engines   map[schema.Engine]guardedEngine
 	observers []Observer
-	forward   func(Signal)
+	forward   func(Signal) bool
 	log       *slog.Logger
 
 	world    atomic.Pointer[world]

@@ -7,6 +7,8 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/sluice/sluice/guard"
 	"github.com/sluice/sluice/nlq"
 	"github.com/sluice/sluice/policy"
@@ -23,6 +25,8 @@ type asking struct {
 	// last is the answer that a follow-up continues once the statement has run.
 	last *nlq.Answer
 	ran  bool
+	// span is that of the translation, whose trace the first run joins.
+	span trace.SpanContext
 }
 
 // checkQuestions answers a piece's questions, then guards the SQL that results.
@@ -47,6 +51,9 @@ func (c *Call) checkQuestions(checked *Checked, piece guard.Piece, params []Para
 		if selects[i], err = c.answer(checked, q); err != nil {
 			return err
 		}
+	}
+	if c.event.Span != nil {
+		checked.asking.span = c.event.Span.SpanContext()
 	}
 	checked.answered = piece.Answered(selects)
 	c.event.SQL = checked.answered

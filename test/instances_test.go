@@ -73,12 +73,14 @@ func TestTwoInstancesBehindHAProxy(t *testing.T) {
 			t.Fatal(r.err)
 		}
 
-		// PostgreSQL's two cancels go to an instance each.
-		for range 2 {
+		// PostgreSQL's two cancels by protocol go to an instance each.
+		for round := range pick(engine, 3, 1) {
 			running := inBackground(first, slow(engine))
 			_, session := runningOn(t, a, b)
-			if engine == schema.Postgres {
+			if round > 0 {
 				first.pg.CancelRequest(t.Context())
+			} else if engine == schema.Postgres {
+				second.expect(fmt.Sprintf("SELECT pg_cancel_backend(%d)", session.ID), "t")
 			} else {
 				second.must(fmt.Sprint("KILL QUERY ", session.ID))
 			}
@@ -132,7 +134,10 @@ func TestStoppingUnderLoadAnswersWhatItRecords(t *testing.T) {
 		stopGently(t, sluice)
 		ended.Wait()
 		for i, n := range answered {
-			all := records(t, sluice, func(l audit.Line) bool { return strings.HasSuffix(l.SQL, fmt.Sprint("client ", i)) })
+			// One that arrives as its idle connection is being ended is refused before the gate admits it.
+			all := records(t, sluice, func(l audit.Line) bool {
+				return strings.HasSuffix(l.SQL, fmt.Sprint("client ", i)) && (l.Rule != "session.shutdown" || l.Rows > 0)
+			})
 			if len(all) != n || n < 60 {
 				t.Errorf("client %d had %d answers to %d accepted statements", i, n, len(all))
 			}

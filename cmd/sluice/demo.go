@@ -27,6 +27,7 @@ Any question works with OPENAI_API_KEY, or with Ollama (OLLAMA_HOST).
 SLUICE_MODEL chooses the model.`,
 		Args: cobra.NoArgs,
 	}
+	cmd.AddCommand(sampleCommand())
 	mysql := cmd.Flags().Bool("mysql", false, "use an installed MariaDB or MySQL in place of PostgreSQL")
 	noBrowser := cmd.Flags().Bool("no-browser", false, "do not open the console in a browser")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {

@@ -32,6 +32,8 @@ const (
 	Statement = "statement"
 	// Probe is a statement that sluice ran as the user, to answer their question.
 	Probe = "probe"
+	// Translation is a question whose SQL was written but not yet run, as when it is prepared.
+	Translation = "translation"
 	// Operation is an operator's act: a reload, or an incident command.
 	Operation = "operation"
 	// Gap says that something is missing from the log, and what.
@@ -90,6 +92,8 @@ func (r *Record) fill(e *proxy.Event) {
 	}
 	if e.Probe {
 		r.Event = Probe
+	} else if e.Question != "" && e.Err == nil && e.Run.Start.IsZero() {
+		r.Event = Translation
 	}
 	if e.LoginOnly {
 		// Anyone can send these, so they must not be able to fill the disk with them.

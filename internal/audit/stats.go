@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"slices"
 	"time"
 
 	"github.com/sluice/sluice/internal/traffic"
@@ -43,7 +44,7 @@ func Summarise(path string, since time.Time) (*Stats, error) {
 	stats := &Stats{Users: map[string]*Totals{}, Rules: map[string]int{}}
 	return stats, s.each(func(text []byte) error {
 		line, _, err := parseLine(text)
-		if err == nil && !line.Time.Before(since) && (line.Event == Login || line.Event == Statement) {
+		if err == nil && !line.Time.Before(since) && slices.Contains([]string{Login, Statement, Translation}, line.Event) {
 			stats.add(&line.Record)
 		}
 		return err
@@ -74,6 +75,10 @@ func (s *Stats) add(r *Record) {
 func (t *Totals) add(r *Record) {
 	if r.Event == Login {
 		t.Logins++
+	}
+	t.Tokens += r.InputTokens + r.OutputTokens
+	t.Dollars += r.Dollars
+	if r.Event != Statement {
 		return
 	}
 	t.Statements++
@@ -88,6 +93,4 @@ func (t *Totals) add(r *Record) {
 	}
 	t.Rows += r.Rows
 	t.Duration += r.Duration
-	t.Tokens += r.InputTokens + r.OutputTokens
-	t.Dollars += r.Dollars
 }

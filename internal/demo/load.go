@@ -11,18 +11,33 @@ import (
 	"github.com/sluice/sluice/policy/schema"
 )
 
+const reader = "shop_ro"
+
 // load creates the shop as of today, and returns the URL of a read-only login.
 func load(ctx context.Context, server *localdb.Server, today time.Time) (url string, err error) {
-	engine := server.Programs.Engine
+	password := secret()
+	scripts, err := Scripts(server.Programs.Engine, Database, password, today)
+	if err != nil {
+		return "", err
+	}
+	if err := run(ctx, server, "", "CREATE DATABASE "+Database); err != nil {
+		return "", err
+	}
+	return server.URL(reader, password, Database), run(ctx, server, Database, scripts...)
+}
+
+// Scripts fill an empty database with the shop as of today, and create the
+// read-only login shop_ro.
+func Scripts(engine schema.Engine, database, password string, today time.Time) ([]string, error) {
 	today = today.UTC()
 	var definitions strings.Builder
-	err = templates.ExecuteTemplate(&definitions, "schema.sql.tmpl", struct {
+	err := templates.ExecuteTemplate(&definitions, "schema.sql.tmpl", struct {
 		MySQL    bool
 		Today    string
 		Products int
 	}{engine == schema.MySQL, today.Format(time.DateOnly), len(products)})
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 
 	scripts := []string{definitions.String()}
@@ -34,16 +49,11 @@ func load(ctx context.Context, server *localdb.Server, today time.Time) (url str
 		scripts = append(scripts, table.insert(engine), analyze+table.name)
 	}
 	login := catalog.Login{
-		Engine: engine, Database: Database, Name: "shop_ro", Password: secret(),
+		Engine: engine, Database: database, Name: reader, Password: password,
 		Schemas: []catalog.Schema{{Name: "public"}},
 	}
 	scripts = append(scripts, analyze+"events")
-	scripts = append(scripts, login.Statements()...)
-
-	if err := run(ctx, server, "", "CREATE DATABASE "+Database); err != nil {
-		return "", err
-	}
-	return server.URL(login.Name, login.Password, Database), run(ctx, server, Database, scripts...)
+	return append(scripts, login.Statements()...), nil
 }
 
 func run(ctx context.Context, server *localdb.Server, database string, scripts ...string) error {

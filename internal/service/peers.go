@@ -2,7 +2,9 @@ package service
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"log/slog"
 	"strings"
 	"sync"
@@ -36,6 +38,14 @@ type peers struct {
 type link struct {
 	store *store.Store
 	limit *rate.Limiter
+	// awaited holds a context.CancelFunc under the ID of each message that waits for its receipt.
+	awaited sync.Map
+}
+
+// message is a signal, or without one the receipt for the message of that ID.
+type message struct {
+	ID     string        `json:"id"`
+	Signal *proxy.Signal `json:"signal,omitempty"`
 }
 
 // join follows the store at location, in place of any earlier one. It waits a
@@ -74,29 +84,47 @@ func (p *peers) listen(ctx context.Context, location string, gate *proxy.Gate, r
 		return err
 	}
 	defer shared.Close()
-	p.link.Store(&link{shared, rate.NewLimiter(forwardsASecond, forwardsASecond)})
+	l := &link{store: shared, limit: rate.NewLimiter(forwardsASecond, forwardsASecond)}
+	p.link.Store(l)
 	defer p.link.Store(nil)
 	return shared.Listen(ctx, ready, func(body []byte) {
-		var signal proxy.Signal
-		if json.Unmarshal(body, &signal) == nil {
-			gate.Deliver(signal)
+		var m message
+		if json.Unmarshal(body, &m) != nil {
+			return
+		}
+		if m.Signal != nil && gate.Deliver(*m.Signal) {
+			l.send(message{ID: m.ID})
+		} else if received, ours := l.awaited.Load(m.ID); ours && m.Signal == nil {
+			received.(context.CancelFunc)()
 		}
 	})
 }
 
-func (p *peers) forward(signal proxy.Signal) {
-	link := p.link.Load()
-	if link == nil || !link.limit.Allow() {
-		return
+// forward reports whether another instance took the signal.
+func (p *peers) forward(signal proxy.Signal) bool {
+	l := p.link.Load()
+	if l == nil || !l.limit.Allow() {
+		return false
 	}
+	m := message{rand.Text(), &signal}
+	receipt, received := context.WithTimeout(context.Background(), forwardTime)
+	defer received()
+	l.awaited.Store(m.ID, received)
+	defer l.awaited.Delete(m.ID)
+	l.send(m)
+	<-receipt.Done()
+	return errors.Is(receipt.Err(), context.Canceled)
+}
+
+func (l *link) send(m message) {
 	ctx, cancel := context.WithTimeout(context.Background(), forwardTime)
 	defer cancel()
-	body, err := json.Marshal(signal)
+	body, err := json.Marshal(m)
 	if err == nil {
-		err = link.store.Broadcast(ctx, body)
+		err = l.store.Broadcast(ctx, body)
 	}
 	if err != nil {
-		slog.Warn("a cancel did not reach the other instances", "error", err)
+		slog.Warn("a cancel did not pass between instances", "error", err)
 	}
 }
 
