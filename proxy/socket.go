@@ -1,15 +1,14 @@
 package proxy
 
 import (
-	"crypto/tls"
 	"errors"
 	"net"
 	"syscall"
 )
 
 func beneathTLS(conn net.Conn) net.Conn {
-	if secure, ok := conn.(*tls.Conn); ok {
-		return secure.NetConn()
+	if wrapper, ok := conn.(interface{ NetConn() net.Conn }); ok {
+		return beneathTLS(wrapper.NetConn())
 	}
 	return conn
 }

@@ -131,6 +131,11 @@ func (g *grammar) NoTable(name []string) *policy.Refusal {
 	if len(name) == 1 {
 		name = []string{g.database, name[0]}
 	}
+	// The catalog lacks what the login may not read, and a server denies that.
+	if database := name[0]; database == "mysql" || database == "performance_schema" || database == "sys" {
+		return policy.Refuse(policy.Denied, "guard.system",
+			"the table %s is not open to this role; use information_schema or SHOW", strings.Join(name, "."))
+	}
 	refusal := policy.Refuse(policy.NoTable, "guard.table", "Table '%s' doesn't exist", strings.Join(name, "."))
 	refusal.AsServer = true
 	return refusal

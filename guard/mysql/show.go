@@ -32,7 +32,7 @@ func (r *reader) show() {
 		r.showTableStatus()
 	case r.accept("databases", "schemas"):
 		r.showDatabases()
-	case r.accept("create table", "create view"):
+	case r.accept("create table", "create view", "create sequence"):
 		r.showCreate(r.namedTable(false))
 	case r.accept("create database", "create schema"):
 		r.accept("if not exists")

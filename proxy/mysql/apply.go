@@ -14,6 +14,8 @@ import (
 
 	"github.com/sluice/sluice/guard"
 	grammar "github.com/sluice/sluice/guard/mysql"
+	"github.com/sluice/sluice/internal/sqltext"
+	"github.com/sluice/sluice/policy/schema"
 	"github.com/sluice/sluice/proxy"
 )
 
@@ -98,8 +100,18 @@ func (c *conn) wanted(settings *proxy.Settings) map[string]string {
 // character set, and sql_big_selects after max_join_size, which would reset them.
 func assignments(values map[string]string) string {
 	var list []string
+	// A bound string has the client's collation, and a result the results'. Only
+	// NAMES sets those, and no variable shows them.
+	charset, collation := values["character_set_client"], values["collation_connection"]
+	named := strings.HasPrefix(collation, charset+"_") && values["character_set_results"] != ""
+	if named {
+		list = append(list, "NAMES "+sqltext.Name(schema.MySQL, charset)+" COLLATE "+sqltext.Name(schema.MySQL, collation))
+	}
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		value := values[name]
+		if named && value == charset && (name == "character_set_client" || name == "character_set_results") {
+			continue
+		}
 		if !isUserVariable(name) && value != null && !isNumber(value) {
 			value = textLiteral("utf8mb4", []byte(value))
 		}

@@ -101,11 +101,18 @@ func (c *client) share(call *proxy.Call, r *request) bool {
 	if l.Request = request.data; !call.Share(l) {
 		return false
 	}
-	for payload, rest := cutPacket(l.Reply); len(rest) > 0; payload, rest = cutPacket(rest) {
-		if isEOF(payload) {
-			c.endDefinitions()
-		} else {
+	width, rest := cutPacket(l.Reply)
+	c.out.packet(width)
+	inRows := false
+	for payload, rest := cutPacket(rest); len(rest) > 0; payload, rest = cutPacket(rest) {
+		switch {
+		case inRows:
 			c.out.packet(payload)
+		case isEOF(payload):
+			inRows = true
+			c.endDefinitions()
+		default:
+			c.define(payload)
 		}
 	}
 	r.rows, r.found = true, l.Returned

@@ -45,9 +45,11 @@ type client struct {
 	closing error
 
 	capabilities uint32
-	collation    uint16
-	challenge    []byte
-	plugin       string
+	// extended is set where the client has extendedMetadata.
+	extended  bool
+	collation uint16
+	challenge []byte
+	plugin    string
 
 	// session is nil before the login.
 	session *proxy.Session

@@ -254,7 +254,7 @@ func (c *conn) table(decode func(row []byte) [][]byte) (t table, err error) {
 func (c *conn) columns() (columns []*my.Field, err error) {
 	var unreadable error
 	_, err = c.section(maxOwnRow, func(definition []byte) {
-		column, err := my.FieldData(bytes.Clone(definition)).Parse()
+		column, err := parseDefinition(definition)
 		columns, unreadable = append(columns, column), errors.Join(unreadable, err)
 	})
 	if unreadable != nil {

@@ -85,7 +85,7 @@ func shakeHands(ctx context.Context, socket net.Conn, url *dburl.URL) (_ *conn, 
 			err = errOutOfStep
 		}
 	}()
-	dialed := func(context.Context, string, string) (net.Conn, error) { return socket, nil }
+	dialed := func(context.Context, string, string) (net.Conn, error) { return &asking{Conn: socket}, nil }
 	opened, err := goclient.ConnectWithDialer(ctx, url.Network, url.Address, url.User, url.Password, url.Database, dialed,
 		func(c *goclient.Conn) error {
 			// Every server sends EOF packets; clients that want none have them taken out.

@@ -159,7 +159,7 @@ func (c *client) showDiagnostics(r *request) error {
 	columns := diagnosticColumns(r.checked.Verdict)
 	c.out.packet([]byte{byte(len(columns))})
 	for _, column := range columns {
-		c.out.packet(column.Dump())
+		c.define(column.Dump())
 	}
 	c.endDefinitions()
 	r.rows = true

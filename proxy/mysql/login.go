@@ -115,11 +115,11 @@ func advertised(gate *proxy.Gate) (schema.Server, error) {
 
 func (c *client) greet(server schema.Server) {
 	c.challenge, c.plugin = []byte(rand.Text()[:20]), my.AUTH_CACHING_SHA2_PASSWORD
-	version := server.Version
+	version, extended := server.Version, uint32(0)
 	if server.MariaDB {
 		// This is how MariaDB's own drivers know it.
 		c.capabilities &^= my.CLIENT_LONG_PASSWORD
-		c.plugin = my.AUTH_NATIVE_PASSWORD
+		c.plugin, c.extended, extended = my.AUTH_NATIVE_PASSWORD, true, extendedMetadata
 		if strings.HasPrefix(version, "10.") {
 			version = "5.5.5-" + version
 		}
@@ -135,7 +135,8 @@ func (c *client) greet(server schema.Server) {
 	w.uint16(my.SERVER_STATUS_AUTOCOMMIT)
 	w.uint16(uint16(c.capabilities >> 16))
 	w.bytes(byte(len(c.challenge) + 1))
-	w.bytes(make([]byte, 10)...)
+	w.bytes(make([]byte, 6)...)
+	w.uint32(extended)
 	w.terminated(string(c.challenge[8:]))
 	w.terminated(c.plugin)
 	w.finish(at)
@@ -158,10 +159,12 @@ func (c *client) has(capability uint32) bool { return c.capabilities&capability 
 
 func (c *client) readIdentity(payload []byte) (who identity, err error) {
 	f := fields{rest: payload}
-	c.capabilities &= f.uint32()
+	wanted := f.uint32()
+	c.capabilities &= wanted
 	f.uint32() // the largest packet that it will send
 	who.collation = uint16(f.byte())
-	f.take(23)
+	f.take(19)
+	c.extended = f.uint32()&extendedMetadata != 0 && wanted&my.CLIENT_LONG_PASSWORD == 0 && c.extended
 	who.user = f.terminated()
 	if c.has(my.CLIENT_PLUGIN_AUTH_LENENC_CLIENT_DATA) {
 		who.proof = f.value()

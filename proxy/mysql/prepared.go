@@ -117,7 +117,7 @@ func (c *client) prepare(text string) error {
 		if i < int(d.parameters) {
 			rest = c.passOn(rest)
 		} else {
-			c.emit(textColumn("?", 0).Dump())
+			c.define(textColumn("?", 0).Dump())
 		}
 	}
 	if s.parameters > 0 {
@@ -132,10 +132,10 @@ func (c *client) prepare(text string) error {
 	return nil
 }
 
-// passOn emits the first of some packets, and returns the others.
+// passOn writes the first of some definitions, and returns the others.
 func (c *client) passOn(packets []byte) []byte {
 	payload, rest := cutPacket(packets)
-	c.emit(payload)
+	c.define(payload)
 	return rest
 }
 
@@ -150,10 +150,7 @@ func (c *client) listFields(table string) error {
 	for rest := d.definitions.data; len(rest) > 0; {
 		var definition []byte
 		definition, rest = cutPacket(rest)
-		at := c.out.begin()
-		c.out.bytes(definition...)
-		c.out.bytes(nullValue) // the default
-		c.out.finish(at)
+		c.define(definition, nullValue) // it has no default
 	}
 	c.eof(outcome{})
 	return nil

@@ -87,8 +87,8 @@ func (c *client) relayColumns(up *conn, res *result) (outcome, error) {
 	c.out.finish(at)
 	var unreadable error
 	end, err := up.section(maxOwnRow, func(definition []byte) {
-		if c.emit(definition); res.admitted.PlanShapeOnly {
-			column, err := my.FieldData(bytes.Clone(definition)).Parse()
+		if c.define(definition); res.admitted.PlanShapeOnly {
+			column, err := parseDefinition(definition)
 			res.columns, unreadable = append(res.columns, column), cmp.Or(unreadable, err)
 		}
 	})

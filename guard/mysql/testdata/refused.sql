@@ -37,6 +37,7 @@ mysql: denied SELECT * FROM performance_schema.processlist
 denied SELECT @@GLOBAL.`report_password`
 denied SHOW PROCESSLIST
 denied SHOW ENGINE INNODB STATUS
+denied SELECT * FROM mysql.tables_priv
 denied SHOW CREATE FUNCTION top_earner
 denied SHOW GRANTS FOR root
 denied SHOW CREATE TABLE staff_salaries
