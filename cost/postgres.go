@@ -114,6 +114,9 @@ func (r pgReader) read(n *pgNode) *step {
 	inputs, subqueries := n.children()
 	var s *step
 	switch {
+	case n.OneTimeFilter == "false", n.OneTimeFilter == "NULL::boolean":
+		// Its input never runs. Tools probe a table so, with WHERE 1 <> 1.
+		s, r.plan.folded = &step{}, true
 	case n.Relation != "":
 		s = r.scan(n, inputs)
 	case len(inputs) == 0:
