@@ -33,6 +33,7 @@ $(CLIENTS)/superset/done: export PYTHONDONTWRITEBYTECODE = 1
 $(CLIENTS)/superset/done: test/clients/python/superset.txt
 	python3 -m venv "$(@D)"
 	"$(@D)/bin/pip" install --quiet --requirement $<
+	rm -rf "$(@D)/home"
 	"$(@D)/bin/superset" db upgrade
 	"$(@D)/bin/superset" fab create-admin --username admin --password admin \
 		--firstname Test --lastname Admin --email admin@example.invalid

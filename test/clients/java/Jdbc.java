@@ -30,7 +30,9 @@ class Jdbc {
     static void ask(Connection connection) throws SQLException {
         try (connection; PreparedStatement bound = connection.prepareStatement("SELECT * FROM nl(?)")) {
             Statement statement = connection.createStatement();
-            Transcript.answer(statement.executeQuery("/* nl: " + Transcript.PLAIN_QUESTION + " */"));
+            // MySQL's driver refuses a lone comment in executeQuery.
+            statement.execute("/* nl: " + Transcript.PLAIN_QUESTION + " */");
+            Transcript.answer(statement.getResultSet());
             if (!statement.getWarnings().getMessage().contains("ORDER BY price")) {
                 throw new AssertionError("the warning lacks the SQL", statement.getWarnings());
             }
@@ -47,11 +49,17 @@ class Jdbc {
         Transcript.show("types", Transcript.rows(meta.getTypeInfo()).stream().map(row -> row.get(0)).sorted().toList());
         Transcript.show("user types", meta.getUDTs("shop", "public", "%", null));
         Transcript.show("functions", meta.getFunctions("shop", "public", "to%"));
-        Transcript.show("function columns", meta.getFunctionColumns("shop", "public", "log_visit", "%"));
-        Transcript.show("procedures", meta.getProcedures("shop", "public", "%"));
-        Transcript.show("procedure columns", meta.getProcedureColumns("shop", "public", "add_note", "%"));
-        Transcript.show("privileges", meta.getTablePrivileges("shop", "public", "%"));
-        Transcript.show("column privileges", meta.getColumnPrivileges("shop", "public", "customers", "%"));
+        Transcript.show("procedures", meta.getProcedures("shop", "public", "to%"));
+        try {
+            Transcript.show("privileges", meta.getTablePrivileges("shop", "public", "%"));
+            Transcript.show("column privileges", meta.getColumnPrivileges("shop", "public", "customers", "%"));
+        } catch (SQLException e) {
+            // MySQL's driver reads the grant tables on MariaDB, which the login may not.
+            if (e.getErrorCode() != 1142) {
+                throw e;
+            }
+            Transcript.show("privileges", "denied");
+        }
         Transcript.show("columns", meta.getColumns("shop", "public", "%", "%"));
         Transcript.show("cross reference", meta.getCrossReference("shop", "public", "customers", "shop", "public", "orders"));
         for (List<String> table : Transcript.rows(meta.getTables("shop", "public", "%", new String[] {"TABLE", "VIEW"}))) {

@@ -26,7 +26,8 @@ record Transcript(String scheme, String task, URI url) {
     Connection connect(String options) throws SQLException {
         String[] login = url.getUserInfo().split(":");
         String address = "jdbc:%s://%s:%d%s?allowPublicKeyRetrieval=true&%s"
-                .formatted(scheme, url.getHost(), url.getPort(), url.getPath(), options);
+                .formatted(scheme, url.getHost(), url.getPort(), url.getPath(), options)
+                + (scheme.equals("mariadb") ? "&sslMode=disable" : "");
         return DriverManager.getConnection(address, login[0], login[1]);
     }
 
