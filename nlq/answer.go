@@ -52,6 +52,9 @@ type Answer struct {
 	// lacks, so it is for the audit log alone; and so are Replies, for recordings.
 	Refused string  `json:"-"`
 	Replies []Reply `json:"-"`
+
+	// notice is Notice, where it is known already.
+	notice string
 }
 
 // Turn is an earlier question, and the SQL or clarifying question that it got.
@@ -131,6 +134,9 @@ func (a *Answer) conversation() []Turn {
 // Notice is the text that comes with the rows: the SQL, the assumptions, and
 // where the answer came from.
 func (a *Answer) Notice() string {
+	if a.notice != "" {
+		return a.notice
+	}
 	var out strings.Builder
 	out.Grow(len(a.SQL) + 128)
 	out.WriteString("sluice: ")

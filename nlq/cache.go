@@ -104,10 +104,10 @@ func (t *Translator) subject(key memoryKey, catalog *schema.Catalog) string {
 // to hold. Under any other, the store is asked again.
 type remembered struct {
 	*Translation
-	source string
-	access *policy.Access
-	file   *knowledge.File
-	epoch  int64
+	source, notice string
+	access         *policy.Access
+	file           *knowledge.File
+	epoch          int64
 }
 
 func (t *Translator) stillHolds(r *remembered, access *policy.Access, database string) bool {
@@ -121,6 +121,14 @@ func (t *Translator) expired(tr *Translation) bool {
 
 func (r *remembered) fill(answer *Answer) {
 	answer.SQL, answer.Assumptions, answer.Confidence, answer.Source = r.SQL, r.Assumptions, r.Confidence, r.source
+	answer.notice = r.notice
+}
+
+func (t *Translator) remember(key memoryKey, r *remembered) {
+	var answer Answer
+	r.fill(&answer)
+	r.notice = answer.Notice()
+	t.remembered.Add(key, r)
 }
 
 // resolve answers a question that is not in memory, and remembers the answer.
@@ -131,7 +139,7 @@ func (j *job) resolve(ctx context.Context, key memoryKey) error {
 			return err
 		}
 		r.source, r.Translation = FromVerified, &Translation{SQL: j.answer.SQL, Confidence: 1}
-		j.t.remembered.Add(key, r)
+		j.t.remember(key, r)
 		return nil
 	}
 	if _, err := j.t.chain(stepGenerate); err != nil {
@@ -142,7 +150,7 @@ func (j *job) resolve(ctx context.Context, key memoryKey) error {
 	if r.Translation, err = j.once(ctx); r.Translation == nil {
 		return err
 	}
-	j.t.remembered.Add(key, r)
+	j.t.remember(key, r)
 	if j.answer.SQL == "" {
 		r.fill(j.answer)
 	}

@@ -36,9 +36,10 @@ func objectSchema(properties string) json.RawMessage {
 		`,"required":` + gjson.Get(properties, "@keys").Raw + `,"additionalProperties":false}`)
 }
 
+// The list is bounded because small models, held to a grammar, can go on with it until their tokens end.
 var decisionSchema = objectSchema(`{
 	"decision": {"type": "string", "enum": ["answer", "clarify", "refuse"]},
-	"assumptions": {"type": "array", "items": {"type": "string"}},
+	"assumptions": {"type": "array", "items": {"type": "string"}, "maxItems": 10},
 	"sql": {"type": "string"},
 	"confidence": {"type": "number"},
 	"clarifying_question": {"type": "string"},
