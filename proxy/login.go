@@ -70,6 +70,14 @@ func (g *Gate) Refused(login Login, err error) error {
 	return err
 }
 
+// Admits refuses a user whom an operator has blocked. It is for requests that open no session.
+func (g *Gate) Admits(login Login) error {
+	if err := g.controls.Load().admitUser(login.User); err != nil {
+		return g.Refused(login, err)
+	}
+	return nil
+}
+
 // Open starts a session for a user whose identity is proven. Client is nil
 // outside the wire protocols. The session must be closed.
 func (g *Gate) Open(ctx context.Context, login Login, client *Client) (*Session, error) {

@@ -84,6 +84,9 @@ func (s *Server) known(via string, serve endpoint) http.Handler {
 		c := caller.Caller{Gate: s.Gate, Login: proxy.Login{Interface: via, Address: r.RemoteAddr}}
 		var err error
 		if c.User, err = s.identify(r, c.Login); err == nil {
+			err = s.Gate.Admits(c.Login)
+		}
+		if err == nil {
 			err = serve(w, r, c)
 		}
 		if err != nil {

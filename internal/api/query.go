@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/dustin/go-humanize"
 	"go.opentelemetry.io/otel/propagation"
@@ -22,11 +21,8 @@ const (
 	// maxResult bounds a result, which is held whole so that the status can tell of a late error.
 	maxResult = 64 << 20
 	// cellOverhead is about what holding a value costs beyond its bytes.
-	cellOverhead = 8
-	maxPooled    = 4 << 20
+	cellOverhead = 24
 )
-
-var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
 type queryBody struct {
 	caller.Query
@@ -48,10 +44,10 @@ func query(w http.ResponseWriter, r *http.Request, c caller.Caller) error {
 	case !slices.Contains([]string{"", "json", "text"}, body.Numbers):
 		return caller.Invalid(`"numbers" must be "json" or "text"`)
 	}
-	buffer := buffers.Get().(*[]byte)
-	rows := &caller.Rows{JSON: (*buffer)[:0], NumbersAsText: body.Numbers == "text"}
+	rows := &caller.Rows{NumbersAsText: body.Numbers == "text"}
+	defer rows.Release()
 	var table proxy.Table
-	sink := &bounded{Sink: rows}
+	sink := &bounded{Sink: rows, encoded: rows}
 	if body.Format == "csv" {
 		sink.Sink, body.Summary = &table, new(false)
 	}
@@ -73,9 +69,6 @@ func query(w http.ResponseWriter, r *http.Request, c caller.Caller) error {
 			}
 		}
 	})
-	if *buffer = rows.JSON; cap(*buffer) <= maxPooled {
-		buffers.Put(buffer)
-	}
 	return err
 }
 
@@ -99,13 +92,15 @@ func sendCSV(w http.ResponseWriter, reply *caller.Reply, rows [][]*string) {
 type bounded struct {
 	proxy.Sink
 	size int
+	// encoded can be larger than size, through escapes.
+	encoded *caller.Rows
 }
 
 func (b *bounded) Row(values [][]byte) error {
 	for _, value := range values {
 		b.size += len(value) + cellOverhead
 	}
-	if b.size > maxResult {
+	if max(b.size, len(b.encoded.JSON)) > maxResult {
 		return policy.Refuse(policy.OverLimit, "limits.http_result",
 			"the result is larger than %s, the most that HTTP carries; ask for less, or use a SQL client",
 			humanize.IBytes(maxResult))

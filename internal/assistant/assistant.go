@@ -5,6 +5,7 @@ package assistant
 import (
 	"context"
 	"net/http"
+	"os"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"go.opentelemetry.io/otel/propagation"
@@ -38,17 +39,20 @@ func newServer(version string, operator bool) *mcp.Server {
 type origin struct {
 	caller.Caller
 	ctx context.Context
+	out *bypass
 }
 
 type originKey struct{}
 
-func actingFor(ctx context.Context, c caller.Caller) context.Context {
-	return context.WithValue(ctx, originKey{}, origin{c, ctx})
+func actingFor(ctx context.Context, c caller.Caller, out *bypass) context.Context {
+	return context.WithValue(ctx, originKey{}, origin{c, ctx, out})
 }
 
 // ServeStdio serves one client on standard input and output, until it leaves or ctx ends.
 func ServeStdio(ctx context.Context, version string, c caller.Caller) error {
-	err := newServer(version, c.Account().Operator).Run(actingFor(ctx, c), &mcp.StdioTransport{})
+	out := newBypass(os.Stdout)
+	transport := &mcp.IOTransport{Reader: os.Stdin, Writer: out}
+	err := newServer(version, c.Account().Operator).Run(actingFor(ctx, c, out), transport)
 	if ctx.Err() != nil {
 		return nil
 	}
@@ -74,5 +78,6 @@ func NewHTTP(version string) HTTP {
 // Serve answers one request of a caller.
 func (h HTTP) Serve(w http.ResponseWriter, r *http.Request, c caller.Caller) {
 	ctx := propagation.TraceContext{}.Extract(r.Context(), propagation.HeaderCarrier(r.Header))
-	h.handler.ServeHTTP(w, r.WithContext(actingFor(ctx, c)))
+	out := newBypass(w)
+	h.handler.ServeHTTP(bypassedResponse{w, out}, r.WithContext(actingFor(ctx, c, out)))
 }

@@ -1,10 +1,10 @@
 package assistant
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -98,6 +98,7 @@ func query(ctx context.Context, c caller.Caller, q caller.Query, s size) (text s
 	if rows.budget < minBytes || rows.budget > maxBytes {
 		return "", caller.Invalid(`"max_bytes" must be from %d to %d`, minBytes, maxBytes)
 	}
+	defer rows.Release()
 	q.MaxRows, q.Summary = cmp.Or(s.MaxRows, defaultRows), new(false)
 	c.Query(ctx, q, rows, func(r *caller.Reply) {
 		out := result{
@@ -116,7 +117,12 @@ func query(ctx context.Context, c caller.Caller, q caller.Query, s size) (text s
 			text = encode(out)
 		default:
 			rows.account(&out, r.Truncated)
-			text = string(bytes.Join(rows.Into([]byte(encode(out))), nil))
+			var whole strings.Builder
+			whole.Grow(len(rows.JSON) + minBytes)
+			for _, part := range rows.Into([]byte(encode(out))) {
+				whole.Write(part)
+			}
+			text = whole.String()
 		}
 	})
 	return text, err

@@ -3,8 +3,10 @@ package assistant
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"reflect"
+	"runtime/debug"
 	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
@@ -49,14 +51,25 @@ func (t tool[In]) addTo(server *mcp.Server) {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		defer context.AfterFunc(from.ctx, cancel)()
-		text, err := t.run(ctx, from.Caller, in)
-		if _, said := err.(told); said { //nolint:errorlint // Tools return it unwrapped.
-			text = err.Error()
+		text, err := t.call(ctx, from.Caller, in)
+		if said, ok := errors.AsType[told](err); ok {
+			text = said.text
 		} else if err != nil {
 			text = encode(map[string]*caller.Failure{"error": caller.FailureOf(err)})
 		}
-		return &mcp.CallToolResult{IsError: err != nil, Content: []mcp.Content{&mcp.TextContent{Text: text}}}, nil, nil
+		content := &mcp.TextContent{Text: from.out.standIn(text)}
+		return &mcp.CallToolResult{IsError: err != nil, Content: []mcp.Content{content}}, nil, nil
 	})
+}
+
+// call confines a panic to one call, as net/http does for the API. The SDK would let it end the process.
+func (t tool[In]) call(ctx context.Context, c caller.Caller, in In) (text string, err error) {
+	defer func() {
+		if fault := recover(); fault != nil {
+			err = fmt.Errorf("%s: panic: %v\n%s", t.name, fault, debug.Stack())
+		}
+	}()
+	return t.run(ctx, c, in)
 }
 
 // encode writes compact JSON, in which SQL keeps its < and >.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/nlq"
+	"github.com/sluice/sluice/policy/schema"
 	"github.com/sluice/sluice/proxy"
 )
 
@@ -28,7 +29,10 @@ type Query struct {
 }
 
 // Param is the value of a placeholder: a JSON string, number, boolean or null.
-type Param struct{ text *string }
+type Param struct {
+	text    *string
+	boolean bool
+}
 
 // UnmarshalJSON keeps every digit of a number.
 func (p *Param) UnmarshalJSON(data []byte) error {
@@ -37,14 +41,20 @@ func (p *Param) UnmarshalJSON(data []byte) error {
 		return Invalid(`each of "params" must be a string, a number, a boolean or null; send an array or JSON as a string`)
 	case '"', 'n':
 		return json.Unmarshal(data, &p.text)
-	case 't': // both engines read 1 and 0 as booleans
-		p.text = new("1")
-	case 'f':
-		p.text = new("0")
-	default:
-		p.text = new(string(data))
 	}
+	p.text, p.boolean = new(string(data)), data[0] == 't' || data[0] == 'f'
 	return nil
+}
+
+// on is the value as an engine reads it. MySQL's booleans are numbers.
+func (p Param) on(engine schema.Engine) *string {
+	switch {
+	case !p.boolean || engine != schema.MySQL:
+		return p.text
+	case *p.text == "true":
+		return new("1")
+	}
+	return new("0")
 }
 
 func (q Query) request() (proxy.Request, error) {
@@ -53,13 +63,10 @@ func (q Query) request() (proxy.Request, error) {
 		NoExec: q.Execute != nil && !*q.Execute, MaxRows: q.MaxRows,
 		TraceID: fmt.Sprintf("%016x%016x", rand.Uint64(), rand.Uint64()),
 	}
-	for _, p := range q.Params {
-		r.Params = append(r.Params, p.text)
-	}
 	switch {
 	case (r.Question == "") == (strings.TrimSpace(r.SQL) == ""):
 		return r, Invalid(`give either "question" or "sql"`)
-	case r.Question != "" && len(r.Params) > 0:
+	case r.Question != "" && len(q.Params) > 0:
 		return r, Invalid(`"params" go with "sql"; write a question's values into its text`)
 	case r.MaxRows < 0:
 		return r, Invalid(`"max_rows" cannot be negative`)
@@ -90,6 +97,9 @@ func (c Caller) Query(ctx context.Context, q Query, sink proxy.Sink, deliver fun
 	if err == nil {
 		defer s.Close()
 		s.History = previous
+		for _, p := range q.Params {
+			request.Params = append(request.Params, p.on(s.Server().Engine))
+		}
 		err = c.run(ctx, s, request, sink, reply, q.Summary == nil || *q.Summary)
 	}
 	if err != nil {

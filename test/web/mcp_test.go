@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"slices"
+	"sync"
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -123,6 +124,14 @@ func TestMCPOnStdio(t *testing.T) {
 			command := testserver.Command(t, "mcp", "--url", testserver.Shared(t, engine).ShopURL())
 			a := connect(t, &mcp.CommandTransport{Command: command})
 			a.use("run_sql", object{"sql": "SELECT count(*) FROM products"}).has("rows", "[[20]]")
+			var large sync.WaitGroup
+			for _, n := range []string{"7000", "8000", "9000"} {
+				large.Go(func() {
+					a.use("run_sql", object{"sql": "SELECT id, kind FROM events WHERE id <= " + n, "max_rows": 9999, "max_bytes": 1 << 20}).
+						has("rows.#", n)
+				})
+			}
+			large.Wait()
 			a.call(true, "run_sql", object{"sql": "DROP TABLE products"}).has("error.sqlstate", `"25006"`)
 		})
 	}
