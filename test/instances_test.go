@@ -19,7 +19,7 @@ import (
 )
 
 func trusting(peers string) string {
-	return `listen: {postgres: "${POSTGRES_ADDR}", mysql: "${MYSQL_ADDR}", http: off, proxy_protocol: [` + peers + "]}\n"
+	return `listen: {postgres: "${POSTGRES_ADDR}", mysql: "${MYSQL_ADDR}", http: "${HTTP_ADDR}", proxy_protocol: [` + peers + "]}\n"
 }
 
 // balance runs HAProxy, which takes the instances in turn, and returns its address.
@@ -35,10 +35,14 @@ listen sluice
   timeout client 1h
   timeout server 1h
   option redispatch 1
+  option httpchk GET /readyz
+  timeout check 1m
+  default-server send-proxy-v2 check check-send-proxy inter 1s
   balance roundrobin
   bind ` + address + "\n"
 	for i, sluice := range instances {
-		config += fmt.Sprintf("  server s%d %s send-proxy-v2\n", i, sluice.Addr(engine))
+		_, port, _ := net.SplitHostPort(sluice.HTTP)
+		config += fmt.Sprintf("  server s%d %s port %s\n", i, sluice.Addr(engine), port)
 	}
 	os.WriteFile(path, []byte(config), 0o600)
 	testserver.Launch(t, exec.Command("haproxy", "-db", "-f", path))

@@ -1,6 +1,7 @@
 package test
 
 import (
+	"database/sql"
 	"fmt"
 	"maps"
 	"slices"
@@ -70,10 +71,7 @@ func TestReplicas(t *testing.T) {
 
 	one.Exec(t, "", "SELECT pg_wal_replay_pause()")
 	primary.Exec(t, d.Name, "UPDATE t SET v = 2")
-	eventually(t, "the other replica has the change", func() bool {
-		var v int
-		return two.DB(t, d.Name).QueryRow(lookup).Scan(&v) == nil && v == 2
-	})
+	eventually(t, "the other replica has the change", func() bool { return valueOn(two.DB(t, d.Name)) == 2 })
 	inUse(two)
 	read("2")
 	wantWords(t, mustBeside(t, sluice, "status"), "max_lag")
@@ -126,4 +124,51 @@ func TestAReplicaStandsInForItsPrimary(t *testing.T) {
 	for end := time.Now().Add(2500 * time.Millisecond); time.Now().Before(end); time.Sleep(50 * time.Millisecond) {
 		c.expect("SELECT sum(v) FROM t", "1")
 	}
+}
+
+func TestMySQLReplica(t *testing.T) {
+	t.Parallel()
+	primary := testserver.Start(t, schema.MySQL, testserver.Options{Settings: []string{"server_id=1", "log_bin=binlog"}})
+	replica := testserver.Start(t, schema.MySQL, testserver.Options{Settings: []string{"server_id=2"}})
+	follow := "CHANGE REPLICATION SOURCE TO GET_SOURCE_PUBLIC_KEY = 1, SOURCE_HOST = '%s', SOURCE_PORT = %d, SOURCE_USER = '%s', SOURCE_PASSWORD = '%s'"
+	restart, grant := "RESET BINARY LOGS AND GTIDS", "REPLICATION CLIENT"
+	if primary.MariaDB {
+		follow = "CHANGE MASTER TO MASTER_HOST = '%s', MASTER_PORT = %d, MASTER_USER = '%s', MASTER_PASSWORD = '%s'"
+		restart, grant = "RESET MASTER", "REPLICA MONITOR"
+	}
+	primary.Exec(t, "", restart, "CREATE DATABASE d", "CREATE TABLE d.t (v int)", "INSERT INTO d.t VALUES (1)",
+		"CREATE USER ro IDENTIFIED BY 'ro'", "GRANT SELECT ON d.* TO ro", "GRANT "+grant+" ON *.* TO ro")
+	replica.Exec(t, "", fmt.Sprintf(follow, primary.Host, primary.Port, primary.Admin, testserver.AdminPassword), "START REPLICA")
+	eventually(t, "the replica has the login", func() bool {
+		var grants int
+		db := replica.DB(t, "")
+		defer db.Close()
+		db.QueryRow("SELECT count(*) FROM information_schema.user_privileges WHERE grantee LIKE '''ro''%' AND privilege_type <> 'USAGE'").Scan(&grants)
+		return grants > 0
+	})
+	sluice := testserver.Serve(t, openConfig("d", primary.URL("ro", "ro", "d"),
+		fmt.Sprintf("replicas: [%q], max_lag: 2s", replica.URL("ro", "ro", "d")), ""))
+	c := dial(t, sluice.URL(schema.MySQL, "ana", "ana", "d"))
+	read := func(servers float64, want string) {
+		t.Helper()
+		eventually(t, fmt.Sprint(servers, " servers are up"), func() bool { return metric(t, sluice, "sluice_server_up") == servers })
+		for range 4 {
+			c.expect("SELECT sum(v) FROM t", want)
+		}
+	}
+	read(2, "1")
+	replica.Exec(t, "", "STOP REPLICA SQL_THREAD")
+	primary.Exec(t, "d", "UPDATE t SET v = 2")
+	read(1, "2")
+	replica.Exec(t, "", "START REPLICA")
+	eventually(t, "the replica has the change", func() bool { return valueOn(replica.DB(t, "d")) == 2 })
+	read(2, "2")
+	primary.Kill(t)
+	read(1, "2")
+}
+
+func valueOn(db *sql.DB) (v int) {
+	defer db.Close()
+	db.QueryRow("SELECT v FROM t").Scan(&v)
+	return v
 }

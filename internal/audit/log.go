@@ -21,8 +21,8 @@ import (
 
 const (
 	defaultMaxSize = 100 << 20
-	// Each second, directWrites records are written before their clients get a
-	// reply. Further ones are written together, groupTime after the first.
+	// Up to directWrites records a second, each is written before its client gets
+	// a reply. At a higher rate they are written together, groupTime after the first.
 	directWrites = 200
 	groupTime    = 10 * time.Millisecond
 	syncTime     = time.Second
@@ -45,7 +45,6 @@ type Log struct {
 	// failing is set from a failed or hanging write until one succeeds.
 	failing atomic.Bool
 	closed  atomic.Bool
-	direct  atomic.Int64
 	wake    chan struct{}
 	stop    context.CancelFunc
 	working sync.WaitGroup
@@ -54,6 +53,9 @@ type Log struct {
 	// pending holds a Record's JSON on each line.
 	pending []byte
 	dropped int
+	// added counts this second's records, and busy is set if the last had too many.
+	added int
+	busy  bool
 
 	// writing guards the rest.
 	writing sync.Mutex
@@ -81,7 +83,6 @@ func Open(settings Settings) (*Log, error) {
 	}
 	l.stall = time.AfterFunc(stallTime, func() { l.fail(errors.New("a write hangs")) })
 	l.stall.Stop()
-	l.direct.Store(directWrites)
 	ctx, stop := context.WithCancel(context.Background())
 	l.stop = stop
 	l.working.Go(func() { l.writeGroups(ctx) })
@@ -145,6 +146,8 @@ func (l *Log) add(record []byte, ran bool) {
 	failing := l.failing.Load()
 	l.mu.Lock()
 	first, full := len(l.pending) == 0, len(l.pending) > maxPending
+	l.added++
+	direct := !l.busy && l.added <= directWrites
 	if full && failing && !ran {
 		l.dropped++
 	} else {
@@ -157,7 +160,7 @@ func (l *Log) add(record []byte, ran bool) {
 			slog.Error("the audit log cannot be written", "error", err)
 		}
 	case failing:
-	case full || l.direct.Load() > 0 && l.direct.Add(-1) >= 0:
+	case full || direct:
 		if l.writeNow() {
 			return
 		}
@@ -249,7 +252,9 @@ func (l *Log) syncOften(ctx context.Context) {
 			return
 		case <-tick:
 		}
-		l.direct.Store(directWrites)
+		l.mu.Lock()
+		l.busy, l.added = l.added > directWrites, 0
+		l.mu.Unlock()
 		if log := l.unsynced.Swap(nil); log != nil {
 			if err := log.Sync(); err != nil && !errors.Is(err, os.ErrClosed) {
 				// What the disk failed to take is unknown. Saying so also tests it again.
