@@ -35,6 +35,11 @@ func TestAuditRecordsEveryInterface(t *testing.T) {
 		c.must("/* nl: how many products */")
 		tryDial(t, sluice.URL(engine, "eve", "a-wrong-password", "shop"))
 		mustBeside(t, sluice, "ask", "--user", "bob", "how many orders")
+		request, _ := http.NewRequest(http.MethodPost, "http://bob:bob@"+sluice.HTTP+"/v1/query", strings.NewReader(`{"sql": "SELECT 77"}`))
+		request.Header.Set("Content-Type", "application/json")
+		if _, err := http.DefaultClient.Do(request); err != nil {
+			t.Fatal(err)
+		}
 		stopGently(t, sluice)
 
 		for what, match := range map[string]func(audit.Line) bool{
@@ -49,7 +54,10 @@ func TestAuditRecordsEveryInterface(t *testing.T) {
 			"question": func(l audit.Line) bool {
 				return l.Question == "how many products" && strings.Contains(l.SQL, "count(*)") && l.InputTokens == testmodel.PromptTokens
 			},
-			"command": func(l audit.Line) bool { return l.Interface == "cli" && l.User == "bob" && l.Question != "" && l.Rows == 1 },
+			"request": func(l audit.Line) bool { return l.Interface == "http" && l.User == "bob" && l.SQL == "SELECT 77" },
+			"command": func(l audit.Line) bool {
+				return l.Interface == "cli" && l.User == "bob" && l.Question != "" && l.Rows == 1
+			},
 		} {
 			if n := len(records(t, sluice, match)); n != 1 {
 				t.Errorf("the %s has %d records in:\n%s", what, n, textOf(t, auditPath(sluice)))
@@ -77,24 +85,25 @@ func TestAuditRecordsEveryInterface(t *testing.T) {
 }
 
 func TestAuditRotatesAndSurvivesAKill(t *testing.T) {
-	t.Parallel()
-	sluice, c := auditedShop(t, schema.Postgres, "audit: {path: audit.jsonl, max_size: 16KiB}\n")
-	for i := range 150 {
-		c.must(fmt.Sprintf("SELECT id FROM products WHERE id = %d", i))
-	}
-	sluice.Signal(t, syscall.SIGKILL)
-	sluice.Wait(t)
-	statements := func(l audit.Line) bool { return l.Event == audit.Statement }
-	rotated, _ := filepath.Glob(auditPath(sluice) + ".*")
-	if n := len(records(t, sluice, statements)); n != 150 || len(rotated) < 2 {
-		t.Errorf("%d of 150 answered statements are recorded, with %d rotated files", n, len(rotated))
-	}
-	log, _ := os.OpenFile(auditPath(sluice), os.O_APPEND|os.O_WRONLY|os.O_CREATE, 0o600)
-	log.WriteString(`{"v":1,"seq":152,"ti`)
-	log.Close()
-	_, c = auditedShop(t, schema.Postgres, fmt.Sprintf("audit: {path: %q}\n", auditPath(sluice)))
-	c.must("SELECT 1")
-	wantWords(t, mustBeside(t, sluice, "audit", "verify"), "numbered 1 to 154", "note a loss")
+	overEngines(t, func(t *testing.T, engine schema.Engine) {
+		sluice, c := auditedShop(t, engine, "audit: {path: audit.jsonl, max_size: 16KiB}\n")
+		for i := range 150 {
+			c.must(fmt.Sprintf("SELECT id FROM products WHERE id = %d", i))
+		}
+		sluice.Signal(t, syscall.SIGKILL)
+		sluice.Wait(t)
+		statements := func(l audit.Line) bool { return l.Event == audit.Statement }
+		rotated, _ := filepath.Glob(auditPath(sluice) + ".*")
+		if n := len(records(t, sluice, statements)); n != 150 || len(rotated) < 2 {
+			t.Errorf("%d of 150 answered statements are recorded, with %d rotated files", n, len(rotated))
+		}
+		log, _ := os.OpenFile(auditPath(sluice), os.O_APPEND|os.O_WRONLY|os.O_CREATE, 0o600)
+		log.WriteString(`{"v":1,"seq":152,"ti`)
+		log.Close()
+		_, c = auditedShop(t, engine, fmt.Sprintf("audit: {path: %q}\n", auditPath(sluice)))
+		c.must("SELECT 1")
+		wantWords(t, mustBeside(t, sluice, "audit", "verify"), "intact, numbered 1 to", "note a loss")
+	})
 }
 
 func TestNothingRunsWhileTheAuditLogCannotBeWritten(t *testing.T) {

@@ -171,3 +171,14 @@ func TestOnlyTrustedPeersNameTheClient(t *testing.T) {
 		}
 	})
 }
+
+func TestInstancesShareAUsersBudget(t *testing.T) {
+	t.Parallel()
+	server, model := testserver.Shared(t, schema.Postgres), testmodel.Start(t, testmodel.Answer("SELECT 1"), testmodel.Answer("SELECT 2"))
+	config := openConfig("shop", server.ShopURL(), "", "model_calls: 1") + fmt.Sprintf("store: %q\n", server.NewDatabase(t).AdminURL)
+	a, b := testserver.Serve(t, config, model.Env()...), testserver.Serve(t, config, model.Env()...)
+	first, second := dial(t, a.URL(schema.Postgres, "ana", "ana", "shop")), dial(t, b.URL(schema.Postgres, "ana", "ana", "shop"))
+	first.must("/* nl: one */")
+	second.refused(second.query("/* nl: two */"), policy.OverLimit, "model_calls")
+	dial(t, b.URL(schema.Postgres, "bob", "bob", "shop")).expect("/* nl: two */", "2")
+}

@@ -198,3 +198,19 @@ func TestIncidentControls(t *testing.T) {
 		wantWords(t, textOf(t, auditPath(sluice)), "blocked user ana", "paused questions", "cancelled the statement")
 	})
 }
+
+func TestAGatewayWithoutAFileCanBeOperated(t *testing.T) {
+	t.Parallel()
+	address := testserver.FreeAddr(t)
+	sluice := &testserver.Sluice{Process: testserver.Launch(t,
+		testserver.Command(t, "serve", testserver.Shared(t, schema.Postgres).ShopURL(), "--listen", address))}
+	sluice.WaitFor(t, testserver.Ready)
+	c := dial(t, "postgres://shop_ro:shop_ro@"+address+"/shop")
+	sluice.Signal(t, syscall.SIGHUP)
+	sluice.WaitFor(t, "reloaded")
+	c.expect("SELECT 1", "1")
+	mustBeside(t, sluice, "terminate", fmt.Sprint(statusOf(t, sluice).Sessions[0].ID), "--pid", fmt.Sprint(sluice.Cmd.Process.Pid))
+	if r := c.query("SELECT 1"); r.err == nil {
+		t.Error("the session goes on")
+	}
+}

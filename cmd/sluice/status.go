@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -44,19 +45,18 @@ func statusCommand() *cobra.Command {
 type finder func() ([]operate.Instance, error)
 
 // instanceFlags adds the flags that choose running gateways. Without them it is
-// those of ./sluice.yaml, or else the only one that runs.
+// those of ./sluice.yaml, or where there is no such file, the only one that runs.
 func instanceFlags(cmd *cobra.Command) finder {
 	path := configFlag(cmd)
 	pid := cmd.Flags().Int("pid", 0, "the gateway's process `id`, where several run")
 	return func() ([]operate.Instance, error) {
-		if *pid == 0 {
+		if _, missing := os.Stat(*path); *pid == 0 && (missing == nil || cmd.Flags().Changed("config")) {
 			found, err := operate.Find(*path)
-			if err == nil && found == nil && cmd.Flags().Changed("config") {
-				err = fmt.Errorf("no gateway of this account serves %s; run this as the account that runs sluice serve", *path)
+			if err == nil && found == nil {
+				err = fmt.Errorf("no gateway of this account serves %s; "+
+					"run this as the account that runs sluice serve, or choose another with --config or --pid", *path)
 			}
-			if err != nil || found != nil {
-				return found, err
-			}
+			return found, err
 		}
 		all, err := operate.Find("")
 		all = slices.DeleteFunc(all, func(i operate.Instance) bool { return *pid != 0 && i.PID != *pid })

@@ -56,6 +56,9 @@ func (d *Desk) Listen(configFile string) (stop func(), err error) {
 		return nil, err
 	}
 	path := filepath.Join(folder(), prefixOf(configFile)+strconv.Itoa(os.Getpid()))
+	if configFile != "" {
+		_, _ = Find(configFile) // only to clear away what crashes left
+	}
 	_ = os.Remove(path) // a crashed process may have had this id
 	listener, err := net.Listen("unix", path)
 	if err != nil {

@@ -54,6 +54,11 @@ func Command(t testing.TB, arguments ...string) *exec.Cmd {
 	cmd.Dir = t.TempDir()
 	// A race build otherwise sleeps for a second as it exits.
 	cmd.Env = []string{"HOME=" + cmd.Dir, "GORACE=atexit_sleep_ms=0"}
+	// "sluice status" must not find the developer's gateways. A socket's path has to be short.
+	sockets, err := os.MkdirTemp("", "run")
+	check(t, err)
+	t.Cleanup(func() { _ = os.RemoveAll(sockets) })
+	cmd.Env = append(cmd.Env, "SLUICE_RUN_DIR="+sockets)
 	for _, name := range []string{"PATH", "TMPDIR", "GOCOVERDIR", "SLUICE_POSTGRES_BIN", "SLUICE_MYSQL_BIN"} {
 		if value, set := os.LookupEnv(name); set {
 			cmd.Env = append(cmd.Env, name+"="+value)
