@@ -72,7 +72,8 @@ func (c *Controls) admit(user string, verdict *guard.Verdict) error {
 
 func (c *Controls) admitQuestion(user string) error {
 	if c.QuestionsPaused {
-		return policy.Refuse(policy.ModelFailed, "operator.questions", "an operator has paused questions; plain SQL still works")
+		return policy.Refuse(policy.ModelFailed, "operator.questions",
+			"an operator has paused questions; plain SQL still works")
 	}
 	return c.admitUser(user)
 }

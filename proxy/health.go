@@ -87,7 +87,8 @@ func (s *server) check(maxLag time.Duration, stopped time.Time) {
 func (h *health) judge(lag catalog.Lag, maxLag time.Duration, stopped time.Time) {
 	now := time.Now()
 	h.primary = !lag.Replica
-	if reported := now.Add(-time.Duration(min(lag.Seconds, unknownLag) * float64(time.Second))); reported.After(h.current) {
+	reported := now.Add(-time.Duration(min(lag.Seconds, unknownLag) * float64(time.Second)))
+	if reported.After(h.current) {
 		h.current = reported
 	}
 	if lag.CutOff && !stopped.IsZero() {

@@ -54,6 +54,8 @@ func (g *Gate) Authenticate(login Login, prove func(Secret) (bool, error)) error
 		if broken != nil {
 			return broken
 		}
+		// A client can draw its proof out past a reload that replaces the password.
+		known = known && g.world.Load().secrets[login.User] == secret
 		g.failures.record(key, proved && known)
 		if proved && known {
 			return nil

@@ -1,7 +1,9 @@
 package test
 
 import (
+	"context"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -10,6 +12,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/sluice/sluice/internal/testmodel"
@@ -213,4 +216,34 @@ func TestAGatewayWithoutAFileCanBeOperated(t *testing.T) {
 	if r := c.query("SELECT 1"); r.err == nil {
 		t.Error("the session goes on")
 	}
+}
+
+func TestAnOldPasswordEndsWithTheReloadEvenDuringALogin(t *testing.T) {
+	t.Parallel()
+	sluice, address := shop(t, schema.Postgres, "", "")
+	config, _ := pgconn.ParseConfig(address + "?sslmode=disable")
+	config.DialFunc = func(_ context.Context, network, address string) (net.Conn, error) {
+		conn, err := net.Dial(network, address)
+		return &interrupted{Conn: conn, between: func() {
+			rewrite(t, sluice.ConfigFile, "password: ana", "password: new")
+			mustBeside(t, sluice, "reload")
+		}}, err
+	}
+	if _, err := pgconn.ConnectConfig(t.Context(), config); err == nil {
+		t.Error("the old password still logs in")
+	}
+}
+
+// interrupted calls between before its second write.
+type interrupted struct {
+	net.Conn
+	writes  int
+	between func()
+}
+
+func (c *interrupted) Write(p []byte) (int, error) {
+	if c.writes++; c.writes == 2 {
+		c.between()
+	}
+	return c.Conn.Write(p)
 }

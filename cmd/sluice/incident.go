@@ -16,7 +16,7 @@ func init() {
 		use, short string
 		act        operate.Act
 	}{
-		{"reload", "Have a running gateway read its configuration again, as SIGHUP does, and say how it went", operate.Reload},
+		{"reload", "Reload a running gateway's configuration, as SIGHUP does, and say how it went", operate.Reload},
 		{"cancel SESSION", "Cancel a session's statement", operate.Cancel},
 		{"terminate SESSION", "End a session", operate.Terminate},
 		{"pause", "Refuse questions; plain SQL still runs", operate.Pause},

@@ -24,9 +24,11 @@ func (l Line) String() string {
 	}
 	fields := []string{l.Time.Local().Format(time.DateTime), l.Event, l.User, l.Database, l.Verdict, l.Rule, l.SQLState}
 	if l.Event == Statement || l.Event == Probe {
-		fields = append(fields, english.Plural(int(l.Rows), "row", ""), (time.Duration(l.Duration) * time.Microsecond).String())
+		took := time.Duration(l.Duration) * time.Microsecond
+		fields = append(fields, english.Plural(int(l.Rows), "row", ""), took.String())
 	}
-	fields = slices.DeleteFunc(append(fields, render.Clip(cmp.Or(text, l.Message), 200)), func(f string) bool { return f == "" })
+	fields = append(fields, render.Clip(cmp.Or(text, l.Message), 200))
+	fields = slices.DeleteFunc(fields, func(f string) bool { return f == "" })
 	return render.Line(strings.Join(fields, "  "))
 }
 

@@ -73,7 +73,8 @@ func poolRow(p proxy.PoolStatus) []*string {
 }
 
 func slowRow(s traffic.Shape) []*string {
-	return render.Row(s.ID, s.Database, fmt.Sprint(s.Calls), brief(s.Longest), brief(s.Total/time.Duration(max(1, s.Calls))),
+	mean := s.Total / time.Duration(max(1, s.Calls))
+	return render.Row(s.ID, s.Database, fmt.Sprint(s.Calls), brief(s.Longest), brief(mean),
 		render.Clip(s.Text, shapeWidth))
 }
 

@@ -153,8 +153,8 @@ func (s *service) start(file *config.File) error {
 	s.changing.Lock()
 	defer s.changing.Unlock()
 	s.telemetry.Log()
-	err := s.telemetry.Watch(s.gate, func() bool { return s.recorder.Ready() == nil }, func() bool { return !s.stale.Load() })
-	if err != nil {
+	auditWritable := func() bool { return s.recorder.Ready() == nil }
+	if err := s.telemetry.Watch(s.gate, auditWritable, func() bool { return !s.stale.Load() }); err != nil {
 		return err
 	}
 	ports, err := s.bind(file, nil)

@@ -48,7 +48,9 @@ func (t *tally) Produce(context.Context) ([]metricdata.ScopeMetrics, error) {
 }
 
 func (r *report) addSeries(key labels, s *series) {
-	verdict := []attribute.KeyValue{keyInterface.String(key.face), keyVerdict.String(key.Verdict), keyRule.String(key.Rule)}
+	verdict := []attribute.KeyValue{
+		keyInterface.String(key.face), keyVerdict.String(key.Verdict), keyRule.String(key.Rule),
+	}
 	if key.login {
 		r.addSum(logins, s.events.Load(), verdict...)
 		return
@@ -64,8 +66,8 @@ func (r *report) addSeries(key labels, s *series) {
 	}
 	r.addHistogram(statementTime, &s.total, database)
 	r.addHistogram(waitTime, &s.wait, poolOf(key.database, key.upstream))
-	r.addHistogram(queryTime, &s.query,
-		append(append(statusOf(key.system, key.Outcome), serverOf(key.upstream)...), keySystem.String(key.system), database)...)
+	query := slices.Concat(statusOf(key.system, key.Outcome), serverOf(key.upstream))
+	r.addHistogram(queryTime, &s.query, append(query, keySystem.String(key.system), database)...)
 }
 
 func (r *report) addSum(i instrument, value int64, attributes ...attribute.KeyValue) {
@@ -74,7 +76,9 @@ func (r *report) addSum(i instrument, value int64, attributes ...attribute.KeyVa
 	}
 	set := attribute.NewSet(attributes...)
 	value += r.sums[i][set.Equivalent()].Value
-	r.sums[i][set.Equivalent()] = metricdata.DataPoint[int64]{Attributes: set, StartTime: r.since, Time: r.now, Value: value}
+	r.sums[i][set.Equivalent()] = metricdata.DataPoint[int64]{
+		Attributes: set, StartTime: r.since, Time: r.now, Value: value,
+	}
 }
 
 func (r *report) addHistogram(i instrument, h *histogram, attributes ...attribute.KeyValue) {
@@ -106,7 +110,8 @@ func (t *Telemetry) Watch(gate *proxy.Gate, auditWritable, configCurrent func() 
 	levels := map[instrument]metric.Int64Observable{}
 	var all []metric.Observable
 	for _, i := range []instrument{connections, poolSize, waiting, shared, serverUp, sessions, auditUp, configFresh} {
-		level, err := meter.Int64ObservableUpDownCounter(i.name, metric.WithUnit(i.unit), metric.WithDescription(i.description))
+		level, err := meter.Int64ObservableUpDownCounter(i.name,
+			metric.WithUnit(i.unit), metric.WithDescription(i.description))
 		if err != nil {
 			return err
 		}

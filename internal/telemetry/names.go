@@ -67,7 +67,7 @@ var (
 
 	connections = instrument{"db.client.connection.count", "{connection}", "Upstream connections, by state."}
 	poolSize    = instrument{"db.client.connection.max", "{connection}", "The size of a pool."}
-	waiting     = instrument{"db.client.connection.pending_requests", "{request}", "Statements that wait for a connection."}
+	waiting     = instrument{"db.client.connection.pending_requests", "{request}", "Statements queued for a connection."}
 	shared      = instrument{"sluice.shared.connections", "{connection}", "Connections that run batches of key lookups."}
 	serverUp    = instrument{"sluice.server.up", "{server}", "1 while a server is in use, else 0."}
 	sessions    = instrument{"sluice.sessions", "{session}", "Open client sessions."}

@@ -50,7 +50,8 @@ func Start(ctx context.Context, version string) (*Telemetry, error) {
 		complaints.Do(func() { slog.Warn("telemetry is not exported", "error", err) })
 	}))
 	about, err := resource.New(ctx,
-		resource.WithAttributes(keyService.String("sluice"), keyVersion.String(version), keyInstance.String(uuid.NewString())),
+		resource.WithAttributes(
+			keyService.String("sluice"), keyVersion.String(version), keyInstance.String(uuid.NewString())),
 		resource.WithTelemetrySDK(), resource.WithFromEnv())
 	if err != nil {
 		return nil, err
