@@ -149,3 +149,19 @@ func TestMySQLKeepsThePolicyToItself(t *testing.T) {
 		}
 	}
 }
+
+// JDBC's setMaxRows is how a BI tool previews a table.
+func TestMySQLSelectLimitCountsInTheCost(t *testing.T) {
+	t.Parallel()
+	_, address := shop(t, schema.MySQL, "", "scan_rows: 200000")
+	c := dial(t, address)
+	if r := c.must("SET sql_select_limit = 2000", "SELECT * FROM events"); len(r.Rows) != 2000 {
+		t.Errorf("the preview has %d rows", len(r.Rows))
+	}
+	for _, text := range []string{
+		"SELECT * FROM events LIMIT 900000", "(SELECT * FROM events LIMIT 900000)", "SELECT sum(amount) FROM events",
+		"SELECT SQL_CALC_FOUND_ROWS * FROM events", "SET sql_select_limit = DEFAULT; SELECT * FROM events",
+	} {
+		c.refused(c.query(text), policy.OverBudget)
+	}
+}

@@ -31,8 +31,8 @@ var myDialogues = map[string]func(w *myWire) [][]string{
 			w.query(lookup), w.query(lookup), w.query(lookup + "; " + lookup), w.query("SELECT 1 / 0"),
 			w.query("SELECT 1; DO 2; SELECT nope FROM products; SELECT 4"), w.query(""), w.query("/* nothing */"),
 			w.query("SELECT id, (SELECT id FROM products q WHERE q.id < p.id) FROM products p ORDER BY id"),
-			w.ask(my.COM_SET_OPTION, []byte{1, 0}), w.query("SELECT 1; SELECT 2"), w.query("SELECT ?"),
-			w.ask(my.COM_PING), w.ask(my.COM_INIT_DB, []byte("shop")), w.ask(0x63),
+			w.query(lookup), w.ask(my.COM_PING), w.ask(my.COM_INIT_DB, []byte("shop")), w.ask(my.COM_SET_OPTION, []byte{1, 0}),
+			w.query("SELECT 1; SELECT 2"), w.query("SELECT ?"), w.ask(0x63),
 		}
 	},
 	"transactions": func(w *myWire) [][]string {

@@ -2,7 +2,6 @@ package mysql
 
 import (
 	"bytes"
-	"net"
 
 	my "github.com/go-mysql-org/go-mysql/mysql"
 )
@@ -20,44 +19,6 @@ const (
 	// fixedFields is the size of what ends a definition: its type, flags and so on.
 	fixedFields = 13
 )
-
-// asking adds extendedMetadata to the first packet that go-mysql writes, as it
-// has no setting for that. The packet is never encrypted.
-type asking struct {
-	net.Conn
-	greeting []byte
-	asked    bool
-}
-
-// NetConn returns the connection beneath, as that of TLS does.
-func (a *asking) NetConn() net.Conn { return a.Conn }
-
-func (a *asking) Read(buffer []byte) (int, error) {
-	n, err := a.Conn.Read(buffer)
-	if !a.asked {
-		a.greeting = append(a.greeting, buffer[:n]...)
-	}
-	return n, err
-}
-
-func (a *asking) Write(packet []byte) (int, error) {
-	if a.asked {
-		return a.Conn.Write(packet)
-	}
-	f := fields{rest: a.greeting}
-	f.take(headerSize + 1)
-	f.terminated()    // the version
-	f.take(4 + 8 + 1) // the connection's id, and the start of the challenge
-	// MariaDB leaves this flag out, and reads its own capabilities from a client that does too.
-	const mysqlOnly = byte(my.CLIENT_LONG_PASSWORD)
-	if f.byte()&mysqlOnly == 0 && len(packet) > headerSize+extendedAt {
-		packet = bytes.Clone(packet)
-		packet[headerSize] &^= mysqlOnly
-		packet[headerSize+extendedAt] |= extendedMetadata
-	}
-	a.asked, a.greeting = true, nil
-	return a.Conn.Write(packet)
-}
 
 // splitDefinition cuts a definition of either form around MariaDB's field, which is empty if it has none.
 func splitDefinition(definition []byte) (names, extended, fixed []byte) {

@@ -10,7 +10,6 @@ import (
 	"context"
 	"errors"
 	"net"
-	"strings"
 
 	goclient "github.com/go-mysql-org/go-mysql/client"
 	my "github.com/go-mysql-org/go-mysql/mysql"
@@ -48,17 +47,6 @@ func (Engine) Dial(ctx context.Context, url string, _ bool) (proxy.Conn, error) 
 
 // connect logs in and calls first, all before ctx ends.
 func connect(ctx context.Context, url *dburl.URL, first func(*conn) error) (*conn, error) {
-	c, err := logIn(ctx, url, first)
-	// go-mysql has neither optional TLS nor a typed error for its absence.
-	if err != nil && url.TLSOptional && strings.Contains(err.Error(), "does not support TLS") {
-		plain := *url
-		plain.TLS = nil
-		return logIn(ctx, &plain, first)
-	}
-	return c, err
-}
-
-func logIn(ctx context.Context, url *dburl.URL, first func(*conn) error) (*conn, error) {
 	socket, err := new(net.Dialer).DialContext(ctx, url.Network, url.Address)
 	if err != nil {
 		return nil, err
@@ -85,13 +73,21 @@ func shakeHands(ctx context.Context, socket net.Conn, url *dburl.URL) (_ *conn, 
 			err = errOutOfStep
 		}
 	}()
-	dialed := func(context.Context, string, string) (net.Conn, error) { return &asking{Conn: socket}, nil }
+	greeted, err := readGreeting(socket)
+	if err != nil {
+		return nil, err
+	}
+	config := url.TLS
+	if url.TLSOptional && greeted.capabilities&my.CLIENT_SSL == 0 {
+		config = nil
+	}
+	dialed := func(context.Context, string, string) (net.Conn, error) { return greeted, nil }
 	opened, err := goclient.ConnectWithDialer(ctx, url.Network, url.Address, url.User, url.Password, url.Database, dialed,
 		func(c *goclient.Conn) error {
 			// Every server sends EOF packets; clients that want none have them taken out.
 			c.UnsetCapability(my.CLIENT_DEPRECATE_EOF | my.CLIENT_QUERY_ATTRIBUTES)
 			c.SetAttributes(map[string]string{"program_name": "sluice"})
-			c.SetTLSConfig(url.TLS)
+			c.SetTLSConfig(config)
 			return c.SetCollation("utf8mb4_general_ci")
 		})
 	if e, ok := errors.AsType[*my.MyError](err); ok {
@@ -100,7 +96,10 @@ func shakeHands(ctx context.Context, socket net.Conn, url *dburl.URL) (_ *conn, 
 	if err != nil {
 		return nil, err
 	}
-	return newConn(opened.Conn.Conn, url, opened.GetConnectionID()), nil
+	if config != nil {
+		socket = opened.Conn.Conn
+	}
+	return newConn(socket, url, opened.GetConnectionID()), nil
 }
 
 // Fits implements proxy.Engine.

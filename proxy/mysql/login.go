@@ -45,7 +45,7 @@ func Serve(gate *proxy.Gate, listener net.Listener, front proxy.Front) {
 		if c.closing = c.handshake(front); c.closing == nil {
 			c.run()
 		}
-		if c.closing != nil {
+		if c.leave(); c.closing != nil {
 			c.out.error(response(c.closing))
 		}
 		c.flush()

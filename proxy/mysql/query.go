@@ -76,6 +76,9 @@ func (c *client) query(text string) error {
 		if err := c.conclude(call, &r, err); err != nil {
 			return err
 		}
+		if len(c.out.data) >= flushSize {
+			c.deliver()
+		}
 	}
 	return nil
 }
