@@ -2,7 +2,7 @@ version: "2"
 
 run:
   # The tags of the slow suites, so that their code is checked too.
-  build-tags: [bench, clients, datasets, long, model, soak]
+  build-tags: [demo, bench, clients, datasets, long, model, soak]
 
 linters:
   default: standard

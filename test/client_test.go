@@ -332,5 +332,5 @@ func shop(t *testing.T, engine schema.Engine, database, limits string, env ...st
 func slow(engine schema.Engine) string {
 	return pick(engine,
 		"SELECT max(md5(repeat(kind || id, 500000))) FROM events WHERE id <= 9000",
-		"SELECT MAX(MD5(REPEAT(CONCAT(kind, id), 400000))) FROM events WHERE id <= 9000")
+		"SELECT MAX(SHA2(REPEAT(CONCAT(kind, id), 400000), 256)) FROM events WHERE id <= 9000")
 }

@@ -16,7 +16,7 @@ func TestMySQLPoolingIsInvisible(t *testing.T) {
 	t.Parallel()
 	_, address := shop(t, schema.MySQL, "pool: 1", "")
 	const curious = "SELECT @a, @s, @@time_zone, @@sql_mode, @@sql_select_limit, @@collation_connection, DATABASE(), " +
-		"@@autocommit, @@group_concat_max_len FROM products WHERE id < 3"
+		"@@collation_database, @@autocommit, @@group_concat_max_len FROM products WHERE id < 3"
 	other := dial(t, address)
 	unchanged := other.must(curious).Rows
 	for _, steps := range [][]string{

@@ -59,7 +59,7 @@ var myDialogues = map[string]func(w *myWire) [][]string{
 	},
 	"long data": func(w *myWire) [][]string {
 		return [][]string{
-			w.prepare("SELECT MD5(?), CONCAT(?) FROM products WHERE id = 1"),
+			w.prepare("SELECT SHA2(?, 256), CONCAT(?) FROM products WHERE id = 1"),
 			w.longData(0, strings.Repeat("a", 300_000)), w.longData(0, "b"),
 			w.execute(0, 0, 1, my.MYSQL_TYPE_BLOB, 0, my.MYSQL_TYPE_STRING, 0, 1, 'x'), w.execute(0, 0, 0, 1, 'y', 1, 'z'),
 			w.longData(1, "dropped"), w.ask(my.COM_STMT_RESET, le32(w.prepared)), w.execute(0, 0, 0, 0, 0),
@@ -263,23 +263,30 @@ func TestMySQLCommandLineClients(t *testing.T) {
 	if err := os.WriteFile(file, []byte("99\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	got := myCLI(t, myShell, sluice.MySQL, `status
-		use shop
+	got := myCLI(t, myShell, sluice.MySQL, `
+		USE shop;
 		SHOW TABLES; DESCRIBE customers; SELECT CAST('1x' AS SIGNED); SELECT email FROM customers LIMIT 1;
 		LOAD DATA LOCAL INFILE '`+file+`' INTO TABLE products;
 		SELECT count(*) AS still FROM products;`, "-uana", "-pana", "--force", "--show-warnings", "--local-infile")
-	version := dial(t, server.ShopURL()).must("SELECT VERSION()").Rows[0]
-	for _, want := range []string{version, "order_items", "Warning (Code 1292)", "***", "ERROR 1792", "still\n20"} {
+	for _, want := range []string{"order_items", "Warning (Code 1292)", "***", "ERROR 1792", "still\n20"} {
 		if !strings.Contains(got, want) || strings.Contains(got, "salaries") || strings.Contains(got, "ssn") {
 			t.Fatalf("want %q and nothing hidden:\n%s", want, got)
 		}
 	}
-	dump := myCLI(t, []string{"mariadb-dump", "mysqldump"}, sluice.MySQL, "",
-		"-uana", "-pana", "--single-transaction", "--no-tablespaces", "shop", "customers", "products")
+	options := []string{"-uana", "-pana", "--single-transaction", "--no-tablespaces", "shop", "customers", "products"}
+	if !server.MariaDB {
+		options = append(options, "--set-gtid-purged=OFF") // or it takes a global lock, as no read-only login may
+	}
+	dump := myCLI(t, []string{"mariadb-dump", "mysqldump"}, sluice.MySQL, "", options...)
 	if !strings.Contains(dump, "Dump completed") || !strings.Contains(dump, "'***'") || strings.Contains(dump, "CANARY") {
 		t.Errorf("the dump is:\n%.3000s", dump)
 	}
 	w := dialMyWire(t, sluice.URL(schema.MySQL, "ana", "ana", "shop"), true)
+	if want := dialMyWire(t, server.ShopURL(), true).GetServerVersion(); w.GetServerVersion() != want {
+		t.Errorf("the greeting has the version %q, and the server's %q", w.GetServerVersion(), want)
+	}
+	w.post(my.COM_STATISTICS)
+	w.hears([]string{string(w.read())}, "Uptime")
 	w.post(my.COM_FIELD_LIST, []byte("customers\x00"))
 	fields, _ := w.rows()
 	if w.hears(fields, "email"); strings.Contains(strings.Join(fields, ""), "ssn") {

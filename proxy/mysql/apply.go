@@ -52,11 +52,10 @@ func (c *conn) Apply(settings *proxy.Settings) error {
 	}
 	c.fresh = false
 	c.own("SET SESSION TRANSACTION READ ONLY")
-	if database := cmp.Or(settings.Values[databaseSetting], c.url.Database); database != c.database {
-		c.own("SET NAMES utf8mb4")
-		c.use(database)
-	}
-	c.own("SET NAMES utf8mb4, " + assignments(c.wanted(settings)))
+	c.own("SET NAMES utf8mb4")
+	// MySQL's reset keeps the database, but forgets its collation.
+	c.use(cmp.Or(settings.Values[databaseSetting], c.url.Database))
+	c.own("SET " + assignments(c.wanted(settings)))
 	if err := c.settle(); err != nil {
 		return c.lose(err)
 	}
@@ -69,7 +68,7 @@ func (c *conn) use(database string) {
 	c.forgetPrepared()
 	c.send(my.COM_INIT_DB, database)
 	c.unread++
-	c.database, c.settings = database, nil
+	c.settings = nil
 }
 
 // wanted returns the variables that a connection must have for settings.

@@ -45,8 +45,7 @@ type conn struct {
 	cursors int
 
 	// mode is the server's sql_mode, less what changes how text is read.
-	mode     string
-	database string
+	mode string
 	// settings are those in force; nil where they are unknown.
 	settings *proxy.Settings
 	// fresh is set until the session's state is first changed.
@@ -55,7 +54,7 @@ type conn struct {
 }
 
 func newConn(socket net.Conn, url *dburl.URL, id uint32) *conn {
-	c := &conn{socket: socket, url: url, id: id, database: url.Database, fresh: true}
+	c := &conn{socket: socket, url: url, id: id, fresh: true}
 	c.in.Reader = framing.Reader{Source: socket, Size: upstreamBuffer}
 	c.prepared, _ = simplelru.NewLRU[preparedKey, uint32](maxPrepared, nil) // it fails only for a size below one
 	return c
