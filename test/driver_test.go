@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/internal/testserver"
+	"github.com/sluice/sluice/policy"
 	"github.com/sluice/sluice/policy/schema"
 )
 
@@ -61,4 +62,24 @@ func TestMariaDBShowsASequence(t *testing.T) {
 	if !sameRows(got, want) || (got.err == nil) != (want.err == nil) {
 		t.Errorf("got %v, want %v", got, want)
 	}
+}
+
+func TestWhatDatabaseBrowsersSendAsTheyConnect(t *testing.T) {
+	overEngines(t, func(t *testing.T, engine schema.Engine) {
+		config := testserver.Shared(t, engine).ConformanceConfig(t)
+		c := dial(t, testserver.Serve(t, config).URL(engine, "ana", "ana", "shop"))
+		if engine == schema.MySQL {
+			c.must("SET character_set_server = 'latin1', read_buffer_size = 262144")
+			c.must("SELECT CURRENT_ROLE()")
+			return
+		}
+		const set = "SELECT set_config('%[1]s', '%[2]s', false) FROM pg_show_all_settings() WHERE name = '%[1]s'"
+		c.expect(fmt.Sprintf(set, "bytea_output", "escape"), "escape")
+		c.expect("SELECT 'a'::bytea", "a")
+		c.must(fmt.Sprintf(set, "default_transaction_read_only", "off"))
+		c.expect("SHOW default_transaction_read_only", "on")
+		c.refused(c.query(fmt.Sprintf(set, "session_replication_role", "replica")), policy.Denied)
+		c.refused(c.query("SELECT set_config(name, 'off', false) FROM pg_show_all_settings()"), policy.Denied)
+		c.expect("SELECT count(*) FROM pg_replication_slots", "0")
+	})
 }

@@ -235,7 +235,7 @@ func (s *speller) keywordOrName(i int) int {
 	switch {
 	case wordConstants[word]:
 		return s.mark("", i, "")
-	case opens && !s.operand && s.isCall(i):
+	case opens && !s.operand && (s.isCall(i) || word == "current_role"):
 		return s.call(i)
 	case niladic[word], word == "current_role" && s.server.MariaDB:
 		s.markName(i)

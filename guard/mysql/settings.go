@@ -21,11 +21,14 @@ var valueSettings = wordsOf(`
 var sessionSettings = wordsOf(NextTransaction, `
 	autocommit character_set_client character_set_connection character_set_results collation_connection sql_mode
 	end_markers_in_json explain_format explain_json_format_version foreign_key_checks sql_auto_is_null
-	sql_safe_updates unique_checks`)
+	sql_safe_updates unique_checks wsrep_sync_wait`)
 
 // ignoredSettings are accepted and keep their values. They tune the pooled
-// connection, or would run another plan than the one whose cost is known.
+// connection, bear only on what it cannot create, or would run another plan than
+// the one whose cost is known.
 var ignoredSettings = wordsOf(`
+	big_tables character_set_server collation_server default_tmp_storage_engine explicit_defaults_for_timestamp
+	idle_transaction_timeout long_query_time profiling read_buffer_size read_rnd_buffer_size
 	default_storage_engine information_schema_stats_expiry innodb_lock_wait_timeout innodb_strict_mode
 	interactive_timeout join_buffer_size lock_wait_timeout max_heap_table_size net_read_timeout net_write_timeout
 	optimizer_prune_level optimizer_search_depth optimizer_switch query_cache_type session_track_gtids

@@ -149,10 +149,16 @@ func (b *builder) findSetConfig(s *pg.SelectStmt) {
 	for _, target := range s.TargetList {
 		calls = append(calls, target.GetResTarget().GetVal())
 	}
-	switch {
+	switch sole := soleFunction(s); {
 	case len(s.FromClause) == 0:
-	case len(s.FromClause) == 1 && len(s.FromClause[0].GetRangeFunction().GetFunctions()) == 1:
-		calls = s.FromClause[0].GetRangeFunction().Functions[0].GetList().GetItems()
+	case builtinName(sole.GetFuncCall()) == "pg_show_all_settings":
+		// pgAdmin does as pg_dump below, with the function behind pg_settings.
+		if s.FromClause[0].GetRangeFunction().Alias != nil || equated(s, "name").GetAConst() == nil {
+			return
+		}
+		b.namedSetting = equated(s, "name")
+	case sole != nil:
+		calls = []*pg.Node{sole}
 	default:
 		// pg_dump sets one only if the server has it: set_config(name, …) FROM pg_settings WHERE name = '…'.
 		if b.namedSetting = soleFilter(s, "pg_settings", "name"); b.namedSetting == nil {
@@ -164,6 +170,14 @@ func (b *builder) findSetConfig(s *pg.SelectStmt) {
 			b.setConfigs = append(b.setConfigs, call)
 		}
 	}
+}
+
+// soleFunction returns the call that is all of a query's FROM, if one is.
+func soleFunction(s *pg.SelectStmt) *pg.Node {
+	if len(s.FromClause) != 1 || len(s.FromClause[0].GetRangeFunction().GetFunctions()) != 1 {
+		return nil
+	}
+	return s.FromClause[0].GetRangeFunction().Functions[0].GetList().GetItems()[0]
 }
 
 // setConfig reports one call that findSetConfig marked.
@@ -212,10 +226,16 @@ func soleFilter(s *pg.SelectStmt, table, column string) *pg.Node {
 	if len(s.FromClause) != 1 || s.WithClause != nil {
 		return nil
 	}
-	from, where := s.FromClause[0].GetRangeVar(), s.WhereClause.GetAExpr()
+	from := s.FromClause[0].GetRangeVar()
 	if from.GetRelname() != table || from.Schemaname != "" && from.Schemaname != builtinSchema || from.Alias != nil {
 		return nil
 	}
+	return equated(s, column)
+}
+
+// equated returns x if the query's WHERE is column = x.
+func equated(s *pg.SelectStmt, column string) *pg.Node {
+	where := s.WhereClause.GetAExpr()
 	if where.GetKind() != pg.A_Expr_Kind_AEXPR_OP || !slices.Equal(names(where.Name), []string{"="}) ||
 		!isColumn(where.Lexpr, column) {
 		return nil

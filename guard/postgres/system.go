@@ -60,6 +60,9 @@ func (g *grammar) System(t *schema.Table) (guard.Restriction, error) {
 	case !standard && (!own || !definitions[name] && !samples[name] && !tableCounters[name] && !serverCounters[name]):
 	case !g.restricted():
 		return guard.Restriction{}, nil
+	case own && name == "pg_replication_slots":
+		// pgAdmin counts them as it connects.
+		return guard.Restriction{Where: "false"}, nil
 	case standard:
 		return g.restrictByName(t), nil
 	case !serverCounters[name]:
