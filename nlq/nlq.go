@@ -30,6 +30,8 @@ type Database interface {
 	// Access is the asker's. Only Access().Visible() may reach a prompt. The
 	// pointer stays the same until the schema or the policy changes.
 	Access() *policy.Access
+	// Current looks at the schema, and returns the database as it is now.
+	Current(ctx context.Context) Database
 	// Check passes one SELECT through the guard and the cost gate, and runs nothing.
 	// What the guard admits is described also where the cost gate refuses it.
 	Check(ctx context.Context, sql string) (Checked, error)

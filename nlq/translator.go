@@ -137,7 +137,7 @@ func (t *Translator) Translate(ctx context.Context, db Database, q Question) (*A
 		return answer, nil
 	}
 	t.tending.Do(func() { t.spawn(t.tend) })
-	err := t.newJob(db, q, answer).resolve(ctx, key)
+	err := t.newJob(db.Current(ctx), q, answer).resolve(ctx, key)
 	t.count(answer, err)
 	return answer, err
 }

@@ -25,12 +25,13 @@ func (s *Session) Asker() nlq.Asker {
 func (s *Session) Database() nlq.Database { return s.probes() }
 
 func (s *Session) probes() probes {
-	return probes{s.gate, s.login, s.password, s.Facts, s.settings, s.Access(), s.client != nil, s.lease != nil}
+	return probes{s.gate, s.world, s.login, s.password, s.Facts, s.settings, s.Access(), s.client != nil, s.lease != nil}
 }
 
 // probes runs each statement in a short session of its own.
 type probes struct {
 	gate     *Gate
+	world    *world
 	login    Login
 	password string
 	facts    guard.Facts
@@ -63,6 +64,17 @@ func (p probes) open() (*Session, error) {
 var clientOnly = []string{"search_path", "client_encoding", "collation_connection", "sql_select_limit", "autocommit"}
 
 func (p probes) Access() *policy.Access { return p.access }
+
+// Current keeps the last schema if there is trouble, which the next statement will report.
+func (p probes) Current(ctx context.Context) nlq.Database {
+	if s, err := p.open(); err == nil && s.source.refresh(ctx, false) == nil {
+		// After a reload the user may have another role than the question was asked in.
+		if s, err = p.open(); err == nil && s.world == p.world {
+			p.access = s.Access()
+		}
+	}
+	return p
+}
 
 func (p probes) run(ctx context.Context, request Request, sink Sink) (*Result, error) {
 	s, err := p.open()

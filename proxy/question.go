@@ -45,6 +45,19 @@ func (c *Call) checkQuestions(checked *Checked, piece guard.Piece, params []Para
 		}
 	}
 	checked.asking = &asking{piece: piece}
+	s := c.session
+	history, snapshot, calls := s.History, s.snapshot, c.event.Spent.Calls
+	err := c.answerAll(checked)
+	if s.snapshot != snapshot && c.event.Spent.Calls == calls {
+		// The guard found the schema changed, so what came from the cache may be stale.
+		s.History, checked.answers, c.event.Answers = history, nil, nil
+		err = c.answerAll(checked)
+	}
+	return err
+}
+
+func (c *Call) answerAll(checked *Checked) error {
+	piece := checked.asking.piece
 	selects := make([]string, len(piece.Questions))
 	for i, q := range piece.Questions {
 		var err error

@@ -84,6 +84,21 @@ func TestTheCacheFollowsWhatATranslationRestsOn(t *testing.T) {
 	})
 }
 
+func TestAQuestionSeesASchemaThatHasJustChanged(t *testing.T) {
+	overEngines(t, func(t *testing.T, engine schema.Engine) {
+		d, alter := scratchDesk(t, engine, "", "CREATE TABLE secrets (id int)")
+		d.edit(`allow: ["*"]`, `allow: ["*"], deny: [secrets]`)
+		c := d.as("ana")
+		d.model.Queue(testmodel.Answer("SELECT count(hull) FROM boats"), testmodel.Answer("SELECT count(keel) FROM boats"))
+		alter("CREATE TABLE boats (hull int)")
+		c.must("/* nl: the fleet */", "/* nl: the fleet */")
+		mustHold(t, d.calls(1), "hull")
+		alter("ALTER TABLE boats RENAME COLUMN hull TO keel")
+		c.expect("/* nl: the fleet */", "0")
+		mustHold(t, d.calls(2), "keel")
+	})
+}
+
 func TestCachedSQLStillMeetsTheGate(t *testing.T) {
 	t.Parallel()
 	d := shopDesk(t, schema.Postgres, "")
