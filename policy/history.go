@@ -1,9 +1,11 @@
 package policy
 
 import (
+	"fmt"
 	"math"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/sluice/sluice/policy/schema"
 )
@@ -125,18 +127,24 @@ func (t *binding) take(was *binding, first *schema.Table) {
 		t.filter(condition)
 	}
 	t.need(was.needs...)
-	if len(was.Hidden)+len(was.Masks)+len(was.lostColumns) == 0 {
+	if len(was.needs)+len(was.Hidden)+len(was.Masks)+len(was.lostColumns) == 0 {
 		return
 	}
+	change := compareColumns(was.table, t.table)
+	for _, c := range t.table.Columns {
+		needed := slices.ContainsFunc(was.needs, func(name string) bool { return strings.EqualFold(name, c.Name) })
+		if needed && change.tookName(c) {
+			t.deny(fmt.Sprintf("another column has taken the name %s, which its filter uses", c.Name))
+		}
+	}
+	t.takeColumns(was, first, change)
+}
 
-	numbered := t.table.ID != 0 && t.table.ID == was.table.ID
+// takeColumns carries over what was hidden and masked.
+func (t *binding) takeColumns(was *binding, first *schema.Table, change columnChange) {
 	t.lostColumns = slices.DeleteFunc(slices.Clone(was.lostColumns), func(name string) bool { return !t.lacks(name) })
-	// Columns that were only added, or only dropped, explain why the others have moved.
-	common := commonColumns(was.table, t.table)
-	shuffled := !slices.Equal(common, commonColumns(t.table, was.table)) ||
-		len(common) < min(len(was.table.Columns), len(t.table.Columns))
 	isNew := func(c schema.Column) bool {
-		if numbered {
+		if change.numbered {
 			return !slices.ContainsFunc(was.table.Columns, func(old schema.Column) bool { return old.Number == c.Number })
 		}
 		return was.table.Column(c.Name) == nil && (first == nil || first.Column(c.Name) == nil)
@@ -148,10 +156,10 @@ func (t *binding) take(was *binding, first *schema.Table) {
 		found := false
 		for _, c := range t.table.Columns {
 			switch {
-			case numbered && c.Number == old.Number, c.Name == old.Name:
+			case change.numbered && c.Number == old.Number, c.Name == old.Name:
 				t.withholdAs(c.Name, &was.TableAccess, old.Name)
 				found = true
-			case !numbered && c.Number == old.Number && c.Type == old.Type && (shuffled || !slices.Contains(common, c.Name)):
+			case change.renamed(old, c), change.supplanted(old, c) && !was.Withholds(c.Name):
 				t.hide(c.Name)
 			}
 		}
@@ -167,15 +175,4 @@ func (t *binding) take(was *binding, first *schema.Table) {
 			t.hide(c.Name)
 		}
 	}
-}
-
-// commonColumns returns the names of t's columns that the other table has too.
-func commonColumns(t, other *schema.Table) []string {
-	var names []string
-	for _, c := range t.Columns {
-		if other.Column(c.Name) != nil {
-			names = append(names, c.Name)
-		}
-	}
-	return names
 }

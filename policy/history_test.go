@@ -48,11 +48,14 @@ func TestSchemaChangesFailClosed(t *testing.T) {
 		}},
 		"a column gives its name away": {hide, []string{"t #1 id ssn => t -ssn", "t #1 id old ssn => t -old -ssn"}},
 		"two columns swap names":       {hide, []string{"t #1 id a ssn => t -ssn", "t #1 id ssn a => t -ssn -a"}},
-		"a column is copied across":    {hide, []string{"t #1 id ssn => t -ssn", "t #1 id - => t", "t #1 id - v2 => t -v2"}},
+		"a column is copied across":    {hide, []string{"t #1 id ssn => t -ssn", "t #1 id - => t =>", "t #1 id - v2 => t -v2 =>"}},
 		"the filter's column is renamed": {policy.Rules{Allow: all, Filter: "org = :org", Shared: all}, []string{
 			"t #1 org; u #2 org => t [org = :org]; u [org = :org]",
 			"t #1 firm; u #2 org; new #3 org => u [org = :org]; new [org = :org]",
 			"t #1 org => t [org = :org]",
+		}},
+		"a new column takes the filter's name": {policy.Rules{Allow: all, Tables: tables{"t": {Filter: "org = 1"}}}, []string{
+			"t #1 org => t [org = 1]", "t #1 org a => t [org = 1]", "t #1 firm a =>", "t #1 firm a org =>",
 		}},
 		"a table's filter loses its column": {policy.Rules{Allow: all, Tables: tables{"t": {Filter: "org = 1"}}}, []string{
 			"t #1 org => t [org = 1]", "t #1 firm =>",
