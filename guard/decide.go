@@ -59,7 +59,12 @@ func (s *session) parse(src *Source) (*Tree, error) {
 	if refusal := checkNesting(src); refusal != nil {
 		return nil, refusal
 	}
-	return s.grammar.Parse(src)
+	// The parser comes first, to refuse in the server's words.
+	tree, err := s.grammar.Parse(src)
+	if i := slices.IndexFunc(src.Tokens, func(t Token) bool { return t.Kind == Malformed }); i >= 0 && err == nil {
+		return nil, Mistake(policy.Syntax, "guard.syntax", `syntax error at or near "`+src.Raw(i)+`"`, src.Position(i))
+	}
+	return tree, err
 }
 
 func (s *session) decideUTF8(src *Source) (*plan, []int32, error) {

@@ -107,7 +107,8 @@ func (s *levels) read(src *Source, i int) {
 	case role == between:
 		top.betweens++
 		top.run++
-	case !src.Is(i, ".") && !src.Is(i-1, "."):
+	case !src.Is(i, ".") && !src.Is(i-1, "."), src.Is(i, ".") && src.Is(i-2, ".") && src.Is(i-4, "."):
+		// A qualified name counts once, but a longer path is a chain.
 		top.run++
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/charmap"
@@ -95,6 +96,7 @@ func (s *session) prepareAttribute(value policy.Value) (attribute, bool) {
 	}
 	digits, negative := strings.CutPrefix(strings.TrimPrefix(value.Text, "+"), "-")
 	prepared.typed, ok = s.lexLiteral(digits)
+	ok = ok && !strings.ContainsFunc(digits, unicode.IsSpace)
 	if value.Kind == policy.Bool {
 		return prepared, ok && (value.Text == "true" || value.Text == "false")
 	}
@@ -104,10 +106,13 @@ func (s *session) prepareAttribute(value policy.Value) (attribute, bool) {
 	return prepared, ok && prepared.typed.operand.Token.Kind == Number
 }
 
-// lexLiteral reports whether sql is exactly one token.
+// lexLiteral reports whether sql is exactly one token, or a string after its character set.
 func (s *session) lexLiteral(sql string) (literal, bool) {
 	src := Source{Text: encode(s.traits.Charset, sql)}
 	end, err := s.grammar.Lex(&src)
+	if len(src.Tokens) == 2 && src.Tokens[0].Kind == Word && src.Tokens[1].Literal() {
+		src.Tokens = src.Tokens[1:]
+	}
 	if err != nil || end != len(src.Text) || len(src.Tokens) != 1 || len(src.Comments) > 0 {
 		return literal{}, false
 	}

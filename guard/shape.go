@@ -37,7 +37,7 @@ func shapeOf(src *Source) string {
 		if b.Len() > 0 && (src.Tokens[i-1].End < t.Start || src.Tokens[i-1].Kind == Dropped) {
 			b.WriteByte(' ')
 		}
-		if t.Literal() {
+		if t.Literal() || t.Kind == Malformed {
 			b.WriteByte('?')
 		} else {
 			b.WriteString(src.Raw(i)[:min(int(t.End-t.Start), longestShape)])

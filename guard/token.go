@@ -18,6 +18,9 @@ const (
 	Symbol
 	// Placeholder is $1 or ?.
 	Placeholder
+	// Malformed is what the server would not scan, such as an unclosed quote. It
+	// may hold a value, and is never admitted.
+	Malformed
 	// String and Number are literals. A Number has no sign.
 	String
 	Number

@@ -55,8 +55,7 @@ var classes = func() (table [256]uint8) {
 }()
 
 // Lex follows the server's scan.l under standard_conforming_strings = on. What
-// the server would not scan, such as an unclosed quote, becomes a Symbol, which
-// the parser then refuses in the server's words.
+// the server would not scan, such as an unclosed quote, is a Malformed token.
 func (g *grammar) Lex(src *guard.Source) (int, error) {
 	l := lexer{text: src.Text}
 	i := 0
@@ -174,7 +173,7 @@ func (l *lexer) token(i int) (end int, kind guard.TokenKind, class uint8) {
 	return i + 1, guard.Symbol, 0
 }
 
-func (l *lexer) unclosed() (int, guard.TokenKind, uint8) { return len(l.text), guard.Symbol, 0 }
+func (l *lexer) unclosed() (int, guard.TokenKind, uint8) { return len(l.text), guard.Malformed, 0 }
 
 func (l *lexer) word(i int) (int, guard.TokenKind, uint8) {
 	switch prefix, next := l.text[i]|0x20, l.at(i+1); {
@@ -308,7 +307,7 @@ func (l *lexer) dollar(i int) (int, guard.TokenKind, uint8) {
 
 // junk ends a number or a placeholder that runs into a word.
 func (l *lexer) junk(i int) (int, guard.TokenKind, uint8) {
-	return l.skip(i, letter|digit|dollar), guard.Symbol, 0
+	return l.skip(i, letter|digit|dollar), guard.Malformed, 0
 }
 
 const decimalDigits = "0123456789"
