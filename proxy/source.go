@@ -14,6 +14,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/sluice/sluice/guard"
+	"github.com/sluice/sluice/internal/catalog"
 	"github.com/sluice/sluice/policy"
 	"github.com/sluice/sluice/policy/schema"
 )
@@ -161,6 +162,10 @@ func (s *source) look(ctx context.Context, force bool) error {
 	if problems != nil {
 		s.log.Warn("the schema no longer fits the rules; what they may have covered is shut",
 			"database", s.name, "error", problems)
+	}
+	warning := catalog.RowSecurity(loaded)
+	if warning != "" && (old == nil || warning != catalog.RowSecurity(old.catalog)) {
+		s.log.Warn(warning, "database", s.name)
 	}
 	next.stamp, s.inherited = stamp, nil
 	s.snapshot.Store(next)
