@@ -27,7 +27,7 @@ func mcpCommand() *cobra.Command {
 	}
 	f.config = configFlag(cmd)
 	cmd.Flags().StringVar(&f.url, "url", "", "one database's `URL`, in place of a configuration")
-	cmd.Flags().StringVar(&f.user, "user", "", "the `name` of the user whom the assistant acts for; needed if there are several")
+	cmd.Flags().StringVar(&f.user, "user", "", "the `name` of the user to act for; needed if there are several")
 	cmd.MarkFlagsMutuallyExclusive("config", "url")
 	return cmd
 }

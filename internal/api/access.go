@@ -76,7 +76,8 @@ func (s *Server) signedOn(r *http.Request) []string {
 		return nil
 	}
 	peer, _ := netip.ParseAddrPort(r.RemoteAddr) // no range holds the zero address
-	if !slices.ContainsFunc(signOn.Peers, func(p netip.Prefix) bool { return p.Contains(peer.Addr().Unmap().WithZone("")) }) {
+	address := peer.Addr().Unmap().WithZone("")
+	if !slices.ContainsFunc(signOn.Peers, func(p netip.Prefix) bool { return p.Contains(address) }) {
 		return nil
 	}
 	return names

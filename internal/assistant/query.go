@@ -38,7 +38,7 @@ type runInput struct {
 type askInput struct {
 	Database string         `json:"database,omitempty" jsonschema:"the database; leave out to have it chosen"`
 	Question string         `json:"question" jsonschema:"a question in plain language"`
-	History  caller.History `json:"history,omitempty" jsonschema:"the last result's history, to follow it up or clarify it"`
+	History  caller.History `json:"history,omitempty" jsonschema:"the last result's history, to follow up or clarify"`
 	size
 }
 
@@ -68,8 +68,8 @@ func addQueryTools(server *mcp.Server) {
 	}.addTo(server)
 	tool[caller.Feedback]{
 		name: "give_feedback", title: "Rate an answer", stores: true,
-		description: `Rate an answer of ask. Give its question exactly, or its history, and the verdict "right" or "wrong". ` +
-			"A wrong answer is worked out afresh next time, with the note.",
+		description: `Rate an answer of ask. Give its exact question or its history, and the verdict "right" or "wrong".` +
+			" A wrong answer is worked out afresh next time, with the note.",
 		run: func(ctx context.Context, c caller.Caller, in caller.Feedback) (string, error) {
 			return "Recorded.", c.Rate(ctx, in)
 		},

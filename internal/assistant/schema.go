@@ -75,7 +75,8 @@ func searchSchema(ctx context.Context, c caller.Caller, in searchInput) (text st
 				lines = append(lines, fmt.Sprintf("%s.%s (about %.0f rows)", t.Schema, t.Name, t.Rows))
 			}
 		} else {
-			for _, t := range c.Gate.Translator().Search(ctx, s.Database(), s.Asker(), clip(in.Words, nlq.MaxQuestion), searchTokens) {
+			words := clip(in.Words, nlq.MaxQuestion)
+			for _, t := range c.Gate.Translator().Search(ctx, s.Database(), s.Asker(), words, searchTokens) {
 				lines = append(lines, fmt.Sprintf("%s: %s", t.Name, strings.Join(t.Columns, ", ")))
 			}
 		}

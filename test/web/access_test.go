@@ -44,6 +44,13 @@ func TestLogins(t *testing.T) {
 	}
 	s.me("X-User", "olivia").is(401)
 	s.me("X-User", "olivia", "X-Forwarded-For", "127.0.0.2", "Authorization", ana).is(200).has("user", `"ana"`)
+
+	block := testserver.Command(t, "block", "user", "olivia", "--config", s.ConfigFile)
+	block.Env = s.Cmd.Env
+	if output, err := block.CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, output)
+	}
+	s.call(olivia, "GET /v1/traffic", "", nil).is(403).says("blocked")
 }
 
 func TestWrongTokensAreSlowed(t *testing.T) {

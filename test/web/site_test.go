@@ -64,6 +64,9 @@ type site struct {
 	model  *testmodel.Model
 	client *http.Client
 	url    string
+	// spec is the OpenAPI document, and schemas those of its parts that have been used.
+	spec    document
+	schemas map[string]*jsonschema.Resolved
 }
 
 // options change siteConfig.
@@ -188,16 +191,18 @@ func (s *site) raw(method, path, body string, headers ...string) response {
 // it. Its path's {parameter}, if any, is argument.
 func (s *site) call(login, operation, argument string, body object, headers ...string) response {
 	s.t.Helper()
+	if s.schemas == nil {
+		s.spec, s.schemas = s.raw("GET", "/v1/openapi.json", "").is(200), map[string]*jsonschema.Resolved{}
+	}
 	method, path, _ := strings.Cut(operation, " ")
-	spec := s.raw("GET", "/v1/openapi.json", "").is(200)
-	described := spec.get("paths." + gjson.Escape(path) + "." + strings.ToLower(method))
+	described := s.spec.get("paths." + gjson.Escape(path) + "." + strings.ToLower(method))
 	if !described.Exists() {
 		s.t.Fatalf("the document lacks %s", operation)
 	}
 	var sent []byte
 	if body != nil {
 		sent, _ = json.Marshal(body)
-		s.conforms(spec, described.Get(`requestBody.content.application/json.schema`), sent)
+		s.conforms(described.Get(`requestBody.content.application/json.schema`), sent)
 	}
 	if open := strings.Index(path, "{"); open >= 0 {
 		path, argument = path[:open]+argument+path[strings.Index(path, "}")+1:], ""
@@ -206,7 +211,7 @@ func (s *site) call(login, operation, argument string, body object, headers ...s
 	expected := described.Get("responses." + strconv.Itoa(r.status))
 	if r.status >= 400 {
 		if expected = described.Get("responses.default"); expected.Get("$ref").Exists() {
-			expected = spec.get("components.responses.Refused")
+			expected = s.spec.get("components.responses.Refused")
 		}
 	}
 	mediaType, _, _ := strings.Cut(r.header.Get("Content-Type"), ";")
@@ -215,21 +220,24 @@ func (s *site) call(login, operation, argument string, body object, headers ...s
 		s.t.Fatalf("%s has no response %d of type %s", operation, r.status, mediaType)
 	}
 	if mediaType == "application/json" {
-		s.conforms(spec, content, []byte(r.text))
+		s.conforms(content, []byte(r.text))
 	}
 	return r
 }
 
-func (s *site) conforms(spec document, part gjson.Result, value []byte) {
+func (s *site) conforms(part gjson.Result, value []byte) {
 	s.t.Helper()
-	whole := fmt.Appendf(nil, `{"allOf": [%s], "$defs": %s}`, part.Raw, spec.get("components.schemas").Raw)
-	var rules jsonschema.Schema
-	check(s.t, json.Unmarshal(bytes.ReplaceAll(whole, []byte("#/components/schemas/"), []byte("#/$defs/")), &rules))
-	resolved, err := rules.Resolve(nil)
-	check(s.t, err)
+	if s.schemas[part.Raw] == nil {
+		whole := fmt.Appendf(nil, `{"allOf": [%s], "$defs": %s}`, part.Raw, s.spec.get("components.schemas").Raw)
+		var rules jsonschema.Schema
+		check(s.t, json.Unmarshal(bytes.ReplaceAll(whole, []byte("#/components/schemas/"), []byte("#/$defs/")), &rules))
+		resolved, err := rules.Resolve(nil)
+		check(s.t, err)
+		s.schemas[part.Raw] = resolved
+	}
 	var instance any
 	check(s.t, json.Unmarshal(value, &instance))
-	if err := resolved.Validate(instance); err != nil {
+	if err := s.schemas[part.Raw].Validate(instance); err != nil {
 		s.t.Errorf("%.1000s does not fit the OpenAPI document: %.1500v", value, err)
 	}
 }

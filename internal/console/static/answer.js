@@ -68,7 +68,7 @@ export function answerView(reply, query, context) {
  * @param {Me} me
  */
 function gates({ checks = [], estimate, rows = [], error }, me) {
-  const reads = estimate && `Reads ~${compact(estimate.scan_rows)} rows, ${compact(estimate.budget)} allowed`;
+  const reads = estimate && `Reads ~${compact(estimate.scan_rows)}, ${compact(estimate.budget)} allowed`;
   /** @type {Record<Check["name"], {title: string} & Partial<Record<Verdict, string>>>} */
   const words = {
     guard: { title: "Guard", passed: "Only reads", refused: error?.cause === "write" ? "Not a read" : "Cannot run" },
