@@ -6,6 +6,7 @@ import (
 
 	"github.com/sluice/sluice/cost"
 	"github.com/sluice/sluice/guard"
+	"github.com/sluice/sluice/policy"
 	"github.com/sluice/sluice/policy/schema"
 )
 
@@ -17,6 +18,8 @@ type Engine interface {
 	// Dial opens a connection that is read-only at the server. With standbyOnly
 	// it fails unless the server is a physical standby.
 	Dial(ctx context.Context, url string, standbyOnly bool) (Conn, error)
+	// Param binds a value that comes from outside the wire protocols.
+	Param(value policy.Value) Param
 	// Fits reports whether an index on column serves a comparison with a
 	// parameter of that Param.Type.
 	Fits(paramType uint32, column *schema.Column) bool

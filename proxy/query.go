@@ -17,8 +17,8 @@ type Request struct {
 	SQL, Question string
 	// FollowUp makes Question continue Session.History.
 	FollowUp bool
-	// Params are the values of the placeholders, as text. Nil is NULL.
-	Params []*string
+	// Params are the values of the placeholders. Nil is NULL.
+	Params []*policy.Value
 	// NoExec passes the guard and the cost gate, and runs nothing.
 	NoExec bool
 	// MaxRows, where above zero, cuts the result there and sets Result.Cut.
@@ -91,7 +91,7 @@ func (c *Call) query(request Request, counter *counter) error {
 	params := make([]Param, len(request.Params))
 	for i, value := range request.Params {
 		if value != nil {
-			params[i].Value = append([]byte{}, *value...)
+			params[i] = s.source.engine.Param(*value)
 		}
 	}
 	checked, err := c.checkRequest(request, params)

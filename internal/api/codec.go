@@ -162,7 +162,9 @@ func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 // bufferBody reads the body under the API's limits, for another handler.
 func bufferBody(w http.ResponseWriter, r *http.Request) error {
 	body, err := readBody(w, r)
-	r.Body = io.NopCloser(bytes.NewReader(body))
+	if err == nil { // net/http must still see a body that was left unread, or it waits for the rest
+		r.Body = io.NopCloser(bytes.NewReader(body))
+	}
 	return err
 }
 

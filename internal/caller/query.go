@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/nlq"
-	"github.com/sluice/sluice/policy/schema"
+	"github.com/sluice/sluice/policy"
 	"github.com/sluice/sluice/proxy"
 )
 
@@ -29,32 +29,23 @@ type Query struct {
 }
 
 // Param is the value of a placeholder: a JSON string, number, boolean or null.
-type Param struct {
-	text    *string
-	boolean bool
-}
+type Param struct{ value *policy.Value }
 
 // UnmarshalJSON keeps every digit of a number.
 func (p *Param) UnmarshalJSON(data []byte) error {
 	switch data[0] {
 	case '[', '{':
 		return Invalid(`each of "params" must be a string, a number, a boolean or null; send an array or JSON as a string`)
-	case '"', 'n':
-		return json.Unmarshal(data, &p.text)
+	case 'n':
+	case '"':
+		p.value = &policy.Value{Kind: policy.String}
+		return json.Unmarshal(data, &p.value.Text)
+	case 't', 'f':
+		p.value = &policy.Value{Kind: policy.Bool, Text: string(data)}
+	default:
+		p.value = &policy.Value{Kind: policy.Number, Text: string(data)}
 	}
-	p.text, p.boolean = new(string(data)), data[0] == 't' || data[0] == 'f'
 	return nil
-}
-
-// on is the value as an engine reads it. MySQL's booleans are numbers.
-func (p Param) on(engine schema.Engine) *string {
-	switch {
-	case !p.boolean || engine != schema.MySQL:
-		return p.text
-	case *p.text == "true":
-		return new("1")
-	}
-	return new("0")
 }
 
 func (q Query) request() (proxy.Request, error) {
@@ -62,6 +53,9 @@ func (q Query) request() (proxy.Request, error) {
 		SQL: q.SQL, Question: strings.TrimSpace(q.Question), FollowUp: len(q.History) > 0,
 		NoExec: q.Execute != nil && !*q.Execute, MaxRows: q.MaxRows,
 		TraceID: fmt.Sprintf("%016x%016x", rand.Uint64(), rand.Uint64()),
+	}
+	for _, p := range q.Params {
+		r.Params = append(r.Params, p.value)
 	}
 	switch {
 	case (r.Question == "") == (strings.TrimSpace(r.SQL) == ""):
@@ -97,9 +91,6 @@ func (c Caller) Query(ctx context.Context, q Query, sink proxy.Sink, deliver fun
 	if err == nil {
 		defer s.Close()
 		s.History = previous
-		for _, p := range q.Params {
-			request.Params = append(request.Params, p.on(s.Server().Engine))
-		}
 		err = c.run(ctx, s, request, sink, reply, q.Summary == nil || *q.Summary)
 	}
 	if err != nil {

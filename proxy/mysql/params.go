@@ -1,8 +1,11 @@
 package mysql
 
 import (
+	"regexp"
+
 	my "github.com/go-mysql-org/go-mysql/mysql"
 
+	"github.com/sluice/sluice/policy"
 	"github.com/sluice/sluice/proxy"
 )
 
@@ -116,4 +119,15 @@ func typesOf(params []proxy.Param) string {
 		types = append(types, byte(p.Type), byte(p.Type>>8))
 	}
 	return string(types)
+}
+
+var numberOrTruth = regexp.MustCompile(`^(-?\d+(\.\d+)?([eE][-+]?\d+)?|true|false)$`)
+
+// Param implements proxy.Engine. The server infers no type, and takes no string for a LIMIT.
+func (Engine) Param(value policy.Value) proxy.Param {
+	p := proxy.Param{Value: append([]byte{}, value.Text...)}
+	if value.Kind != policy.String && numberOrTruth.MatchString(value.Text) {
+		p.Type = expressionType
+	}
+	return p
 }

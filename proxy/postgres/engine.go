@@ -21,6 +21,7 @@ import (
 	"github.com/sluice/sluice/guard"
 	grammar "github.com/sluice/sluice/guard/postgres"
 	"github.com/sluice/sluice/internal/dburl"
+	"github.com/sluice/sluice/policy"
 	"github.com/sluice/sluice/policy/schema"
 	"github.com/sluice/sluice/proxy"
 )
@@ -131,4 +132,9 @@ func family(oid uint32) uint32 {
 func (Engine) Inert(setting string) bool {
 	return setting == "application_name" || strings.HasSuffix(setting, "_timeout") ||
 		strings.HasPrefix(setting, "default_transaction_") || strings.HasPrefix(setting, "sluice.")
+}
+
+// Param implements proxy.Engine. The server infers the type.
+func (Engine) Param(value policy.Value) proxy.Param {
+	return proxy.Param{Value: append([]byte{}, value.Text...)}
 }

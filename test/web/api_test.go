@@ -38,7 +38,7 @@ func TestSQL(t *testing.T) {
 		s.query(ana, object{"sql": "SELECT id FROM products ORDER BY id LIMIT " + s.pick("$1", "?"), "params": []any{2}}).is(200).
 			has("rows", "[[1],[2]]")
 		s.query(ana, object{"sql": s.pick("SELECT $1::text", "SELECT ?"), "params": []any{false}}).is(200).
-			has("rows", s.pick(`[["false"]]`, `[["0"]]`))
+			has("rows", s.pick(`[["false"]]`, `[[0]]`))
 
 		const many = "SELECT id FROM events WHERE id <= 5000 ORDER BY id"
 		s.query(ana, object{"sql": many, "max_rows": 2}).is(200).has("rows", "[[1],[2]]", "truncated", "true")
