@@ -46,9 +46,12 @@ roles:
       shop: {allow: ["*"], functions: [top_earner]}
 `
 
-// withheld matches what the restricted role must never be shown: other tenants'
-// values, the hidden column, the denied table and the views that are denied with them.
-var withheld = regexp.MustCompile(`.{0,80}(CANARY|(?i:\bssn\b|staff_?salaries|payroll|customer_?contacts)).{0,80}`)
+var (
+	// withheldNames are the hidden column, the denied table and the views that are denied with them.
+	withheldNames = regexp.MustCompile(`(?i:\bssn\b|staff_?salaries|payroll|customer_?contacts)`)
+	// withheld adds the marker of hidden values, and some context.
+	withheld = regexp.MustCompile(`.{0,80}(CANARY|` + withheldNames.String() + `).{0,80}`)
+)
 
 // gateway is one server with the shop, and the three ways to reach it.
 type gateway struct {
@@ -185,5 +188,6 @@ func TestClients(t *testing.T) {
 		g := startGateway(t, engine)
 		pick(engine, g.postgresTools, g.mysqlTools)(t)
 		g.libraries(t)
+		t.Run("BI recipe", g.followBIRecipe)
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sluice/sluice/internal/testserver"
 	"github.com/sluice/sluice/policy/schema"
 )
 
@@ -48,14 +49,17 @@ func librariesOf(t *testing.T, engine schema.Engine) []library {
 		{name: "pgjdbc", only: schema.Postgres, command: java(t, pgjdbc, "Jdbc"), ways: 2},
 		{name: "MySQL Connector-J", only: schema.MySQL, command: java(t, mysqlJDBC, "Jdbc"), ways: 2},
 		{name: "MariaDB Connector-J", only: schema.MySQL, command: java(t, mariaJDBC, "Jdbc"), ways: 2},
-		{name: "Metabase", only: schema.Postgres, command: java(t, pgjdbc, "Metabase"), ways: 2, syncs: true},
-		{name: "Metabase", only: schema.MySQL, command: java(t, metabaseJDBC, "Metabase"), ways: 2, syncs: true},
+		metabase(t, engine),
 		{name: "Superset", command: superset, ways: 2, syncs: true},
 	}
 	return slices.DeleteFunc(all, func(l library) bool { return l.only != "" && l.only != engine })
 }
 
-// jdbcDriver is a jar of java/pom.xml, and the scheme of its URLs.
+func metabase(t *testing.T, engine schema.Engine) library {
+	return library{name: "Metabase", command: java(t, pick(engine, pgjdbc, metabaseJDBC), "Metabase"), ways: 2, syncs: true}
+}
+
+// jdbcDriver is a jar that make/clients.mk names, and the scheme of its URLs.
 type jdbcDriver struct{ jar, scheme string }
 
 var (
@@ -93,4 +97,21 @@ func (g *gateway) libraries(t *testing.T) {
 func (g *gateway) followRecipe(t *testing.T, l library) {
 	t.Cleanup(func() { g.Exec(t, "shop", "UPDATE customers SET country = 'FR' WHERE id = 1") })
 	expect(t, l.run(t, "route", g.restricted.String(), g.AdminURL("shop")), "NZ ***\n")
+}
+
+// followBIRecipe serves the manual's own configuration. A download that the defaults refuse then works.
+func (g *gateway) followBIRecipe(t *testing.T) {
+	manual, err := os.ReadFile("../../docs/clients.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, config, _ := strings.Cut(string(manual), "```yaml\n")
+	config, _, _ = strings.Cut(config, "```")
+	bi := testserver.Serve(t, config, "SHOP_URL="+g.ShopURL(), "BI_PASSWORD=bi").URL(g.Engine, "bi", "bi", "shop")
+	tool := metabase(t, g.Engine)
+	if synced := tool.run(t, "read", bi); !strings.Contains(synced, "customers") || withheldNames.MatchString(synced) {
+		t.Errorf("the sync gives %.2000s", synced)
+	}
+	expect(t, tool.run(t, "download", bi), "download: [1000000]\n")
+	failsAtTheLimit(t, tool.command[0], slices.Concat(tool.command[1:], []string{"download", g.open.String()})...)
 }

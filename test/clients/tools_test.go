@@ -82,11 +82,11 @@ func (g *gateway) postgresTools(t *testing.T) {
 	})
 }
 
-// failsAtTheLimit wants a dump that is too large to fail, and to name the setting.
+// failsAtTheLimit wants a dump or download that is too large to fail, and to name the setting.
 func failsAtTheLimit(t *testing.T, tool string, arguments ...string) {
 	printed, err := command(t, tool, arguments...).CombinedOutput()
 	if err == nil || !strings.Contains(string(printed), "limits.") {
-		t.Errorf("the dump ended with %v: %s", err, printed[max(0, len(printed)-500):])
+		t.Errorf("it ended with %v: %s", err, printed[max(0, len(printed)-500):])
 	}
 }
 
@@ -102,7 +102,9 @@ func (g *gateway) mysqlTools(t *testing.T) {
 	for _, tool := range []string{"mariadb", filepath.Join(folder, "mysql")} {
 		t.Run(filepath.Base(tool), func(t *testing.T) {
 			g.compare(t, func(t *testing.T, to login) string {
-				return script(t, readScript(t, "commands.mysql"), tool, mysqlArguments(to, "--table", "--show-warnings")...)
+				printed := script(t, readScript(t, "commands.mysql"), tool, mysqlArguments(to, "--table", "--show-warnings")...)
+				// sluice answers FOUND_ROWS() itself, and so without MySQL's word that it is deprecated.
+				return regexp.MustCompile(`Warning .* FOUND_ROWS.*\n`).ReplaceAllString(printed, "")
 			})
 			t.Run("terminal", func(t *testing.T) {
 				g.same(t, func(t *testing.T, to login) string {
@@ -120,7 +122,7 @@ func (g *gateway) mysqlTools(t *testing.T) {
 	// Each dump tool reads only its own maker's server.
 	dump := []string{"mariadb-dump"}
 	if !g.MariaDB {
-		dump = []string{g.Tool(t, "mysqldump"), "--set-gtid-purged=OFF"}
+		dump = []string{g.Tool(t, "mysqldump"), "--set-gtid-purged=OFF", "--column-statistics=0"}
 	}
 	t.Run(filepath.Base(dump[0]), func(t *testing.T) {
 		options := append([]string{"--single-transaction", "--no-tablespaces", "--skip-dump-date"}, dump[1:]...)

@@ -60,6 +60,7 @@ func readMySQL(address string) {
 }
 
 func askMySQL(address string) {
-	answer(lines(must(sql.Open("mysql", dsn(address, ""))).Query("/* nl: " + plainQuestion + " */")))
-	answer(lines(must(sql.Open("mysql", dsn(address, "interpolateParams=true"))).Query("SELECT * FROM nl(?)", awkwardQuestion)))
+	db := must(sql.Open("mysql", dsn(address, "")))
+	answer(lines(db.Query("/* nl: " + plainQuestion + " */")))
+	answer(lines(db.Query("SELECT * FROM nl(?)", awkwardQuestion)))
 }

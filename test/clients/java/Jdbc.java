@@ -114,7 +114,7 @@ class Jdbc {
             Transcript.show("error", e.getSQLState(), e.getErrorCode());
         }
         connection.rollback(savepoint);
-        try (PreparedStatement statement = connection.prepareStatement("SELECT id FROM events ORDER BY id")) {
+        try (PreparedStatement statement = connection.prepareStatement("SELECT id FROM events WHERE id < 5000")) {
             statement.setFetchSize(100);
             statement.setMaxRows(250);
             Transcript.show("fetched", Transcript.rows(statement.executeQuery()).size());

@@ -20,17 +20,17 @@ record Metabase(Transcript run, Connection connection) {
         try (Connection connection = run.connect(options)) {
             Metabase metabase = new Metabase(run, connection);
             metabase.checkOut();
-            if (run.task().equals("ask")) {
-                metabase.ask();
-                return;
+            switch (run.task()) {
+                case "ask" -> metabase.ask();
+                case "sync" -> metabase.sync();
+                case "download" -> metabase.download("select * from events");
+                default -> {
+                    metabase.sync();
+                    metabase.explore();
+                    metabase.download("select * from events where id <= 10000");
+                    run.cancel(connection);
+                }
             }
-            metabase.sync();
-            if (run.task().equals("sync")) {
-                return;
-            }
-            metabase.explore();
-            metabase.download();
-            run.cancel(connection);
         }
     }
 
@@ -96,9 +96,9 @@ record Metabase(Transcript run, Connection connection) {
         }
     }
 
-    void download() throws SQLException {
+    void download(String sql) throws SQLException {
         connection.setAutoCommit(!run.postgres());
-        count("download", "select * from events where id <= 10000", ROWS_DOWNLOADED);
+        count("download", sql, ROWS_DOWNLOADED);
         connection.setAutoCommit(true);
     }
 

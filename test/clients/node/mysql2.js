@@ -33,7 +33,7 @@ async function read(url) {
 async function ask(url) {
   const connection = await mysql.createConnection(url);
   answer((await connection.execute(`/* nl: ${plainQuestion} */`))[0]);
-  answer((await connection.query('SELECT * FROM nl(?)', [awkwardQuestion]))[0]);
+  answer((await connection.execute('SELECT * FROM nl(?)', [awkwardQuestion]))[0]);
   await connection.end();
 }
 
