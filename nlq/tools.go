@@ -3,6 +3,7 @@ package nlq
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -39,8 +40,12 @@ var (
 	}
 )
 
+// tools are withdrawn from a model that has used none and garbled a reply, since
+// an endpoint can enforce the reply's format only without them.
 func (j *job) tools() []model.Tool {
-	if j.t.config.Share != ShareRows {
+	garbled := slices.ContainsFunc(j.problems, func(p *problem) bool { return p.rule == "nlq.format" })
+	used := slices.ContainsFunc(j.exchange, func(m model.Message) bool { return m.Role == model.ToolReply })
+	if j.t.config.Share != ShareRows || garbled && !used {
 		return nil
 	}
 	return []model.Tool{runQuery, describeTable, lookUpKnowledge}

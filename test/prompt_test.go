@@ -77,6 +77,10 @@ func TestProbesPassTheGateAsTheAsker(t *testing.T) {
 		d.always(testmodel.Probe("SELECT 1"))
 		c.refused(c.query("/* nl: look for ever */"), policy.ModelFailed, "8 turns")
 		d.calls(14)
+
+		d.model.Queue(testmodel.Reply{Content: "Gladly."}, testmodel.Answer(cheapest))
+		c.expect("/* nl: for a model that knows no tools */", "1", "2")
+		mustHold(t, d.model.Requests()[15].Body, "json_schema")
 	})
 }
 

@@ -109,6 +109,14 @@ func TestCachedSQLStillMeetsTheGate(t *testing.T) {
 	c.refused(c.query("/* nl: early events */"), policy.OverBudget)
 }
 
+func TestKnowledgeWithoutSectionsIsReported(t *testing.T) {
+	t.Parallel()
+	d := shopDesk(t, schema.Postgres, "")
+	d.write("shop.md", "# Shop\n\nAmounts are in yen.\n")
+	_, log := d.feed("", "", "cache", "list")
+	mustHold(t, log, "## Always", "shop.md")
+}
+
 func TestQuestionsOutliveTheirStore(t *testing.T) {
 	t.Parallel()
 	d := shopDesk(t, schema.Postgres, "")

@@ -7,6 +7,7 @@ package knowledge
 
 import (
 	"fmt"
+	"log/slog"
 	"regexp"
 	"strings"
 	"time"
@@ -92,11 +93,16 @@ func Load(path string) (*File, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s:%w", path, err)
 	}
+	if file.Sections == nil && proseLine.MatchString(text) {
+		slog.Warn("no prompt gets the knowledge file's text; put it under ## Always, or under a ## heading for each topic",
+			"path", path)
+	}
 	return file, nil
 }
 
 var (
 	headingLine  = regexp.MustCompile(`^ {0,3}##\s+(.*?)(\s+#+)?\s*$`)
+	proseLine    = regexp.MustCompile(`(?m)^\s*[^#\s]`)
 	fenceLine    = regexp.MustCompile("^\\s*(```+|~~~+)([^`]*)$")
 	questionLine = regexp.MustCompile(`(?i)^\s*(?:[-*+]\s+)?\**(?:q|question)\**\s*:(?:\*\*)?\s*(.*\S)`)
 	zoneLine     = regexp.MustCompile("(?i)^\\s*(?:[-*+]\\s+)?\\**time ?zone\\**\\s*:[\\s*`]*([\\w/+-]+)")
