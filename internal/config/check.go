@@ -59,7 +59,7 @@ func (s *source) check(f *File) {
 }
 
 func (s *source) checkURL(text *string, path []string) *dburl.URL {
-	*text = dburl.MapFiles(strings.TrimSpace(*text), s.input)
+	*text = dburl.MapFiles(strings.TrimSpace(*text), s.resolve)
 	u, err := dburl.Parse(*text)
 	if err != nil {
 		s.fail(path, "%v", err)
@@ -84,7 +84,7 @@ func (s *source) checkDatabase(f *File, name string) *dburl.URL {
 		s.checkTwin(&database.Replicas[i], u, at(path, "replicas"))
 	}
 	if database.Knowledge != "" {
-		database.Knowledge = s.input(database.Knowledge)
+		database.Knowledge = s.resolve(database.Knowledge)
 		if _, err := os.Stat(database.Knowledge); err != nil {
 			s.fail(at(path, "knowledge"), "%v; create the file, or remove the setting", err)
 		}

@@ -11,7 +11,6 @@ import (
 	"net/netip"
 	"path/filepath"
 	"reflect"
-	"slices"
 
 	"github.com/sluice/sluice/internal/dburl"
 	"github.com/sluice/sluice/internal/textfile"
@@ -29,8 +28,8 @@ type File struct {
 
 	// Path is the file's own, absolute; empty from FromURL.
 	Path string `yaml:"-"`
-	// Sources are the files that it was read from, or that it names as input.
-	Sources []string `yaml:"-"`
+
+	secrets secrets
 }
 
 // Listen says where sluice serves. Each address is host:port, or empty for a
@@ -86,7 +85,7 @@ func Load(path string) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &source{name: path, folder: filepath.Dir(absolute), lines: map[string]int{}, files: []string{absolute}}
+	s := &source{name: path, folder: filepath.Dir(absolute), lines: map[string]int{}, secrets: secrets{}}
 	file := &File{Path: absolute}
 	if root := s.parse(text); root != nil {
 		s.decode(root, reflect.ValueOf(file).Elem(), nil)
@@ -97,8 +96,7 @@ func Load(path string) (*File, error) {
 	if err := s.err(); err != nil {
 		return nil, err
 	}
-	slices.Sort(s.files)
-	file.Sources, file.Locate = slices.Compact(s.files), s.locate
+	file.secrets, file.Locate = s.secrets, s.locate
 	return file, nil
 }
 

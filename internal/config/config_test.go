@@ -82,7 +82,7 @@ func TestLoad(t *testing.T) {
 	for _, text := range []string{sample, "\ufeff" + strings.ReplaceAll(sample, "\n", "\r\n"), wide, sample + "---\n"} {
 		f := load(t, text)
 		folder := filepath.Dir(f.Audit.Path)
-		same(t, f.Sources, []string{folder + "/ana.secret", folder + "/shop.md", folder + "/sluice.yaml"})
+		same(t, f.Rotated(), false)
 		same(t, f.Users["ana"], policy.User{Password: "secret", Role: "analyst", Attributes: policy.Attributes{
 			"tenant": {Kind: policy.Number, Text: "1"}, "vip": {Kind: policy.Bool, Text: "true"},
 			"zip": {Text: "007"}, "code": {Text: "1"}, "note": {Text: "${HOME}"}, "region": {Text: "eu"},

@@ -88,7 +88,7 @@ func (s *source) checkTLS(t *TLS) {
 		s.fail([]string{"tls"}, "tls needs both cert and key, each the path of a PEM file")
 		return
 	}
-	t.Cert, t.Key = s.input(t.Cert), s.input(t.Key)
+	t.Cert, t.Key = s.secret(t.Cert), s.secret(t.Key)
 	pair, err := tls.LoadX509KeyPair(t.Cert, t.Key)
 	if err != nil {
 		s.fail([]string{"tls"}, "%s", strings.TrimPrefix(err.Error(), "tls: "))

@@ -26,7 +26,7 @@ type source struct {
 	name, folder string
 	// lines holds the line of each setting and list value, by its joined path.
 	lines    map[string]int
-	files    []string
+	secrets  secrets
 	mistakes []mistake
 	visits   int
 }
@@ -133,12 +133,6 @@ func (s *source) resolve(path string) string {
 	return filepath.Join(s.folder, path)
 }
 
-// input is resolve for a file whose change calls for a reload.
-func (s *source) input(path string) string {
-	s.files = append(s.files, s.resolve(path))
-	return s.resolve(path)
-}
-
 // beforePassword matches the part of a URL that precedes its password.
 var beforePassword = regexp.MustCompile(`^\w+://[^/@:]*:[^/@]*$`)
 
@@ -172,7 +166,7 @@ func (s *source) expand(text string) (string, error) {
 
 func (s *source) lookUp(reference string) (string, error) {
 	if path, ok := strings.CutPrefix(reference, "file:"); ok {
-		text, err := textfile.Read(s.input(strings.TrimSpace(path)))
+		text, err := textfile.Read(s.secret(strings.TrimSpace(path)))
 		return strings.TrimRight(text, "\n"), err
 	}
 	name, fallback, hasFallback := strings.Cut(reference, ":-")

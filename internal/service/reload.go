@@ -4,9 +4,22 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/sluice/sluice/internal/config"
 )
+
+// secretsTime is the pause between looks at the files that hold secrets.
+const secretsTime = time.Second
+
+// followSecrets reloads if a secret has rotated, and returns when to look again.
+// A failure is retried, as the database may get its new password after the file.
+func (s *service) followSecrets(ctx context.Context) time.Duration {
+	if s.file.Load().Rotated() && s.reload(ctx, "") != nil {
+		return 10 * secretsTime
+	}
+	return secretsTime
+}
 
 // reload puts the configuration file in force again, whole or not at all.
 func (s *service) reload(ctx context.Context, user string) error {

@@ -138,8 +138,10 @@ func Run(ctx context.Context, file *config.File, options Options) (err error) {
 	if s.Ready != nil {
 		s.Ready()
 	}
-	for {
+	for look := time.After(secretsTime); ; {
 		select {
+		case <-look:
+			look = time.After(s.followSecrets(ctx))
 		case <-hangups:
 			_ = s.reload(ctx, "") // it has said why
 		case <-ctx.Done():
