@@ -79,9 +79,7 @@ func TestDatasets(t *testing.T) {
 			t.Run("corrupted", l.testCorrupted)
 			t.Run("checks", l.testChecks)
 			t.Run("wire", l.testWire)
-			// A filter that hides nothing has every table rewritten.
-			l.config = strings.Replace(l.config, `allow: ["*"]`, `allow: ["*"], tables: {"*": {filter: "1 = 1"}}`, 1)
-			t.Run("wire, filtered", l.testWire)
+			t.Run("filtered", l.testFiltered)
 		})
 	}
 }

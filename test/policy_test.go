@@ -339,3 +339,48 @@ func TestARoleHasItsOwnLogin(t *testing.T) {
 		})
 	})
 }
+
+func TestSecretsRotate(t *testing.T) {
+	overEngines(t, func(t *testing.T, engine schema.Engine) {
+		db, folder := tenantDatabase(t, engine), t.TempDir()
+		store := func(name, secret string) {
+			// As a secret manager does: the file is replaced, not rewritten.
+			path := filepath.Join(folder, name)
+			if err := os.WriteFile(path+".new", []byte(secret), 0o600); err != nil || os.Rename(path+".new", path) != nil {
+				t.Fatal("cannot store a secret", err)
+			}
+		}
+		verifiers := func(password string) string {
+			passwd := testserver.Command(t, "passwd")
+			passwd.Stdin = strings.NewReader(password + "\n")
+			return string(orPanic(passwd.Output()))
+		}
+		store("upstream", db.Name+"\n")
+		store("ana", verifiers("first"))
+		s := testserver.Serve(t, strings.NewReplacer(
+			":"+db.Name+"@", ":${file:"+folder+"/upstream}@", "password: ana", `password: "${file:`+folder+`/ana}"`,
+		).Replace(rulesConfig(db, tenantRules)))
+		reads := func(password string) bool {
+			c, err := tryDial(t, s.URL(engine, "ana", password, db.Name))
+			defer c.close()
+			return err == nil && slices.Equal(c.query("SELECT note FROM orders").Rows, []string{"mine"})
+		}
+		if !reads("first") {
+			t.Fatal("the first password does not work")
+		}
+
+		admin := dial(t, db.AdminURL)
+		admin.must("ALTER USER " + db.Name + pick(engine, " PASSWORD", " IDENTIFIED BY") + " 'p@ss/#2'")
+		store("upstream", "p@ss/#2\r\n")
+		store("ana", verifiers("second"))
+		s.WaitFor(t, "reloaded")
+		sessions := pick(engine, "SELECT pid FROM pg_stat_activity WHERE usename", "SELECT id FROM information_schema.processlist WHERE user")
+		for _, id := range admin.must(sessions + " = '" + db.Name + "'").Rows {
+			admin.query(pick(engine, "SELECT pg_terminate_backend("+id+")", "KILL "+id))
+		}
+		eventually(t, "both new secrets work", func() bool { return reads("second") })
+		if reads("first") {
+			t.Error("the old password still works")
+		}
+	})
+}
