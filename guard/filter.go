@@ -54,8 +54,13 @@ func (a *analysis) filtersOf(r *relation) []*filter {
 			a.filterTables = append(a.filterTables, f.tables...)
 		}
 		for _, part := range f.parts {
-			if _, has := a.attributes[part.attribute]; part.attribute != "" && !has {
+			switch value, has := a.attributes[part.attribute]; {
+			case part.attribute == "":
+			case !has:
 				a.fail(a.missingAttribute(r, part.attribute), r.node.NameSpan.From)
+			case value.forms[part.form].sql == "":
+				a.fail(Refuse(policy.Denied, "guard.attribute", "the table %s is filtered by the attribute "+
+					part.attribute+", which must be a number there; give it one", r.table.Name.Name), r.node.NameSpan.From)
 			}
 		}
 		filters = append(filters, f)
@@ -107,8 +112,7 @@ func (s *session) compileFilter(t *schema.Table, text string) (*filter, error) {
 	compared := a.comparedConstants()
 	slots := map[int]Part{}
 	for token, name := range attributes {
-		// A number beside text would fail, or on MySQL match any text that starts with it.
-		slots[token] = Part{attribute: name, asText: compared[token] != nil && compared[token].Class == schema.Text}
+		slots[token] = Part{attribute: name, form: formBeside(compared[token])}
 	}
 	f.write(a, s.grammar, first, slots, compared)
 	f.findEquations(a, slots)
@@ -208,11 +212,7 @@ func (s *session) attributeComparison(column *schema.Column, part Part) Comparis
 	if column == nil {
 		return Comparison{}
 	}
-	value := s.attributes[part.attribute]
-	if part.asText {
-		return s.grammar.Compare(column, "=", value.text.operand)
-	}
-	return s.grammar.Compare(column, "=", value.typed.operand)
+	return s.grammar.Compare(column, "=", s.attributes[part.attribute].forms[part.form].operand)
 }
 
 func anyLate(filters []*filter) bool {

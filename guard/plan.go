@@ -53,7 +53,6 @@ const (
 	sourceSegment
 	labelSegment
 	attributeSegment
-	textAttributeSegment
 	factSegment
 )
 
@@ -62,6 +61,7 @@ const (
 type segment struct {
 	kind     segmentKind
 	fact     Fact
+	form     form
 	from, to int32
 	// text is SQL, or an attribute's name.
 	text string
@@ -186,10 +186,8 @@ func (c *composer) part(part Part) {
 		c.source(labelSegment, startOf(part.label.From), endOf(part.label.To-1))
 	case part.Fact != 0:
 		c.add(segment{kind: factSegment, fact: part.Fact})
-	case part.attribute != "" && part.asText:
-		c.add(segment{kind: textAttributeSegment, text: part.attribute})
 	case part.attribute != "":
-		c.add(segment{kind: attributeSegment, text: part.attribute})
+		c.add(segment{kind: attributeSegment, text: part.attribute, form: part.form})
 	default:
 		text := encode(c.charset, part.Text)
 		c.unwritable = c.unwritable || strings.Contains(text, "\x00")

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/charmap"
@@ -29,18 +28,6 @@ type session struct {
 	trusted    []string
 	maskKey    string
 	facts      *Facts
-}
-
-// attribute is one of the user's values, in the client's encoding.
-type attribute struct {
-	value string
-	// typed is its literal, and text its literal as a string.
-	typed, text literal
-}
-
-type literal struct {
-	sql     string
-	operand Operand
 }
 
 func newSession(dialect Dialect, scope Scope, routines routineIndex) (*session, error) {
@@ -85,40 +72,6 @@ func openSession(dialect Dialect, routines routineIndex, env Environment) (*sess
 	}, nil
 }
 
-func (s *session) prepareAttribute(value policy.Value) (attribute, bool) {
-	text, ok := s.lexLiteral(s.grammar.Quote(value.Text))
-	prepared := attribute{value: encode(s.traits.Charset, value.Text), typed: text, text: text}
-	if !ok || strings.Contains(prepared.value, "\x00") {
-		return attribute{}, false
-	}
-	if value.Kind == policy.String {
-		return prepared, true
-	}
-	digits, negative := strings.CutPrefix(strings.TrimPrefix(value.Text, "+"), "-")
-	prepared.typed, ok = s.lexLiteral(digits)
-	ok = ok && !strings.ContainsFunc(digits, unicode.IsSpace)
-	if value.Kind == policy.Bool {
-		return prepared, ok && (value.Text == "true" || value.Text == "false")
-	}
-	if negative {
-		prepared.typed.sql, prepared.typed.operand.Negative = "(-"+digits+")", true
-	}
-	return prepared, ok && prepared.typed.operand.Token.Kind == Number
-}
-
-// lexLiteral reports whether sql is exactly one token, or a string after its character set.
-func (s *session) lexLiteral(sql string) (literal, bool) {
-	src := Source{Text: encode(s.traits.Charset, sql)}
-	end, err := s.grammar.Lex(&src)
-	if len(src.Tokens) == 2 && src.Tokens[0].Kind == Word && src.Tokens[1].Literal() {
-		src.Tokens = src.Tokens[1:]
-	}
-	if err != nil || end != len(src.Text) || len(src.Tokens) != 1 || len(src.Comments) > 0 {
-		return literal{}, false
-	}
-	return literal{sql: src.Text, operand: Operand{Token: classOnly(src.Tokens[0])}}, true
-}
-
 func classOnly(t Token) Token { return Token{Kind: t.Kind, Class: t.Class} }
 
 // identity starts every cache key of the session. It holds the attributes'
@@ -139,12 +92,13 @@ func (s *session) identity(accessID uint64) []byte {
 		}
 	}
 	for _, name := range names {
-		typed, text := s.attributes[name].typed.operand, s.attributes[name].text.operand
-		sign := byte('+')
-		if typed.Negative {
-			sign = '-'
+		for _, form := range s.attributes[name].forms {
+			sign := byte('+')
+			if form.operand.Negative {
+				sign = '-'
+			}
+			key = append(key, byte(form.operand.Token.Kind), form.operand.Token.Class, sign)
 		}
-		key = append(key, byte(typed.Token.Kind), typed.Token.Class, sign, text.Token.Class)
 	}
 	return key
 }

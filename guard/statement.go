@@ -129,9 +129,7 @@ func (s Statement) segment(seg segment) string {
 		label := s.session.traits.Label(decode(charset, s.text[s.offsets[seg.from]:s.offsets[seg.to]]))
 		return encode(charset, s.session.grammar.QuoteName(label))
 	case attributeSegment:
-		return s.session.attributes[seg.text].typed.sql
-	case textAttributeSegment:
-		return s.session.attributes[seg.text].text.sql
+		return s.session.attributes[seg.text].forms[seg.form].sql
 	case factSegment:
 		return strconv.FormatInt(s.session.facts.value(seg.fact), 10)
 	}

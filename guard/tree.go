@@ -54,9 +54,9 @@ type Part struct {
 	// Fact is a number that is read as the statement's SQL is built.
 	Fact Fact
 
-	// attribute names one of the user's attributes; asText quotes it even if it is a number.
+	// attribute names one of the user's attributes, and form how it is written.
 	attribute string
-	asText    bool
+	form      form
 	// label is the client's own text, as the name of a column.
 	label Span
 }

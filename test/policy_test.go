@@ -158,9 +158,7 @@ func TestATrustedAppSetsItsTenant(t *testing.T) {
 		app.query("SET LOCAL sluice.tenant = 1")
 		unset()
 		app.must("BEGIN", "SET LOCAL sluice.tenant = '1 OR true'")
-		if r := app.query("SELECT id FROM orders"); len(r.Rows) > 1 {
-			t.Errorf("an attribute was read as SQL: %v", r)
-		}
+		app.refused(app.query(read), policy.Denied, "must be a number")
 		app.must("ROLLBACK", "BEGIN")
 		app.refused(app.query("SET LOCAL sluice.person = 'x'"), policy.Denied, "not trusted")
 		app.must("ROLLBACK")
