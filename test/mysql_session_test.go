@@ -160,7 +160,9 @@ func TestMySQLSelectLimitCountsInTheCost(t *testing.T) {
 	}
 	for _, text := range []string{
 		"SELECT * FROM events LIMIT 900000", "(SELECT * FROM events LIMIT 900000)", "SELECT sum(amount) FROM events",
-		"SELECT SQL_CALC_FOUND_ROWS * FROM events", "SET sql_select_limit = DEFAULT; SELECT * FROM events",
+		"SELECT SQL_CALC_FOUND_ROWS * FROM events", "SELECT amount FROM events UNION SELECT 1",
+		"SELECT SQL_CALC_FOUND_ROWS id FROM products UNION ALL SELECT id FROM events",
+		"SET sql_select_limit = DEFAULT; SELECT * FROM events",
 	} {
 		c.refused(c.query(text), policy.OverBudget)
 	}

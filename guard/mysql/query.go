@@ -39,9 +39,22 @@ func (s *speller) operation(
 	query := s.withOf(with)
 	for _, member := range members {
 		query.Operands = append(query.Operands, s.selectOf(member))
+		query.Blocking = query.Blocking || !appends(member)
 	}
 	s.orderAndLimit(query, order, limit)
 	return query
+}
+
+// appends reports whether a member of a set operation is its first, or follows UNION ALL.
+func appends(member ast.Node) bool {
+	var operator *ast.SetOprType
+	switch member := member.(type) {
+	case *ast.SelectStmt:
+		operator = member.AfterSetOperator
+	case *ast.SetOprSelectList:
+		operator = member.AfterSetOperator
+	}
+	return operator == nil || *operator == ast.UnionAll
 }
 
 func (s *speller) withOf(with *ast.WithClause) *guard.Select {

@@ -28,11 +28,22 @@ func (g *grammar) Parse(src *guard.Source) (*guard.Tree, error) {
 	if r.refusal != nil {
 		return nil, r.refusal
 	}
-	r.tree.Verdict.CountsFound = slices.ContainsFunc(r.tokens, func(t token) bool { return t.word == "sql_calc_found_rows" })
-	if q := r.tree.Query; q != nil && r.tree.Operation == "SELECT" && q.Limit == nil && q.Offset == nil && g.selectLimit != "" {
-		q.Limit = &guard.Expr{Kind: guard.ConstantExpr, Value: g.selectLimit}
-	}
+	r.noteLimits()
 	return r.tree, nil
+}
+
+// noteLimits reports what bears on a query's count of rows, beside its LIMIT.
+func (r *reader) noteLimits() {
+	verdict := &r.tree.Verdict
+	verdict.CountsFound = slices.ContainsFunc(r.tokens, func(t token) bool { return t.word == "sql_calc_found_rows" })
+	q := r.tree.Query
+	if q == nil {
+		return
+	}
+	q.Blocking = q.Blocking || verdict.CountsFound
+	if r.tree.Operation == "SELECT" && q.Limit == nil && q.Offset == nil && r.selectLimit != "" {
+		q.Limit = &guard.Expr{Kind: guard.ConstantExpr, Value: r.selectLimit}
+	}
 }
 
 // Used returns the database that a statement names, if it is a USE.

@@ -3,6 +3,7 @@ package mysql
 import (
 	"cmp"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -32,13 +33,21 @@ func isAttribute(name string) bool    { return strings.HasPrefix(name, "sluice."
 // setUp learns what the server is, and makes the session read-only.
 func (c *conn) setUp() error {
 	c.own("SET SESSION TRANSACTION READ ONLY")
-	t, err := c.fetchRow("SELECT VERSION(), @@sql_mode", 2)
-	if err == nil {
-		c.mariaDB = strings.Contains(string(t.rows[0][0]), "MariaDB")
-		c.mode = grammar.PlainMode(string(t.rows[0][1]))
+	t, err := c.fetchRow("SELECT VERSION(), @@sql_mode, CONNECTION_ID() & 4294967295", 3)
+	if err != nil {
+		return err
 	}
-	return err
+	c.mariaDB = strings.Contains(string(t.rows[0][0]), "MariaDB")
+	c.mode = grammar.PlainMode(string(t.rows[0][1]))
+	if string(t.rows[0][2]) != fmt.Sprint(c.id) {
+		return errPooler
+	}
+	return nil
 }
+
+// errPooler is for an upstream whose greeting is not the server's own.
+var errPooler = errors.New("the URL leads to a pooler, behind which a session might not stay read-only " +
+	"and a statement could not be stopped; give the address of the server, or of a plain TCP relay")
 
 // Apply implements proxy.Conn.
 func (c *conn) Apply(settings *proxy.Settings) error {
