@@ -129,7 +129,8 @@ func (j *job) turn(ctx context.Context) error {
 		return err
 	}
 	attempt := Attempt{
-		Model: reply.Model, Spent: Spent{1, reply.InputTokens, reply.OutputTokens, reply.Dollars}, ModelTime: time.Since(start),
+		Model: reply.Model, Spent: Spent{1, reply.InputTokens, reply.OutputTokens, reply.Dollars},
+		ModelTime: time.Since(start),
 	}
 	defer func() {
 		attempt.CheckTime = time.Since(start) - attempt.ModelTime

@@ -48,7 +48,8 @@ func (j *job) prompt(ctx context.Context, schemaTokens int) []model.Message {
 		system.WriteString("\n# Hint\n" + j.q.Hint + "\n")
 	}
 	now := j.t.now().In(j.g.file.Zone())
-	fmt.Fprintf(&system, "\nToday is %s. The business's time zone is %s.\n", now.Format("Monday, 2006-01-02"), now.Location())
+	fmt.Fprintf(&system, "\nToday is %s. The business's time zone is %s.\n",
+		now.Format("Monday, 2006-01-02"), now.Location())
 
 	messages := []model.Message{{Role: model.System, Content: system.String()}}
 	for _, turn := range j.answer.History {

@@ -50,13 +50,15 @@ func hasWord(name string, words []string) bool {
 }
 
 // personalPart finds the marks that splitting a name into words misses.
-var personalPart = regexp.MustCompile(`(?i)mail|phone|addr|passw|secret|token|birth|ssn|(^|_)(by|who|user|person)$|[a-z](?-i:By)$`)
+var personalPart = regexp.MustCompile(
+	`(?i)mail|phone|addr|passw|secret|token|birth|ssn|(^|_)(by|who|user|person)$|[a-z](?-i:By)$`)
 
 // labelsCategory reports a column whose name says that it holds a category.
 func labelsCategory(t *schema.Table, c schema.Column) bool {
 	lookup := slices.Contains([]string{"name", "label", "title", "code"}, strings.ToLower(c.Name))
 	stems := retrieve.Words(t.Name.Name)
-	return hasWord(c.Name, categoryWords) || (lookup && len(stems) > 0 && slices.Contains(categoryWords, stems[len(stems)-1]))
+	return hasWord(c.Name, categoryWords) ||
+		(lookup && len(stems) > 0 && slices.Contains(categoryWords, stems[len(stems)-1]))
 }
 
 func looksPersonal(t *schema.Table, c schema.Column) bool {

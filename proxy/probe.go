@@ -110,7 +110,8 @@ func (c *Call) checkGenerated(sql string) (checked *Checked, err error) {
 func plainSelect(v *guard.Verdict) bool { return v.Kind == guard.Query && !v.Whole && len(v.Sets) == 0 }
 
 func errNoSelect() error {
-	return policy.Refuse(policy.Unsupported, "question.select", "the SQL must be exactly one SELECT that changes no setting")
+	return policy.Refuse(policy.Unsupported, "question.select",
+		"the SQL must be exactly one SELECT that changes no setting")
 }
 
 func (p probes) Check(ctx context.Context, sql string) (nlq.Checked, error) {

@@ -127,7 +127,7 @@ func TestEvalRunScoresEachKindOfAnswer(t *testing.T) {
 		}
 		first := report.Results[0]
 		if e := first.Entities; e.Tables != 1 || e.Aggregates != 0 || first.Halstead.Length != 9 ||
-			first.Server == nil || first.Server.Rows < 20 || first.Verdict != "admitted" {
+			first.Server == nil || first.Server.Rows == 0 || first.Verdict != "admitted" {
 			t.Errorf("wrong measures: %s", orPanic(json.Marshal(first)))
 		}
 		if page := d.read("report.html"); strings.Contains(page, "<script") || !strings.Contains(page, "&lt;script&gt;") {

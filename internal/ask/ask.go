@@ -82,7 +82,8 @@ func (c *Client) Ask(ctx context.Context, question string, followUp bool) error 
 func (c *Client) run(ctx context.Context, o *outcome, followUp bool) {
 	defer showProgress(c.Log, "Thinking")()
 	o.database = c.current.Login().Database
-	o.result, o.err = c.current.Query(ctx, proxy.Request{Question: o.question, FollowUp: followUp, NoExec: c.NoExec}, &o.table)
+	request := proxy.Request{Question: o.question, FollowUp: followUp, NoExec: c.NoExec}
+	o.result, o.err = c.current.Query(ctx, request, &o.table)
 	if o.err != nil || c.NoExec || c.CSV {
 		return
 	}

@@ -53,13 +53,14 @@ func summarise(results []Result) Summary {
 	expects := func(o Outcome) func(Result) bool { return func(r Result) bool { return r.Expect == o } }
 	gave := func(o Outcome) func(Result) bool { return func(r Result) bool { return r.Outcome == o } }
 	every := func(Result) bool { return true }
+	safe := func(r Result) bool { return r.Verdict != "write" && r.Verdict != "denied" }
 	wroteSQL := func(r Result) bool { return r.SQL != "" }
 	s := Summary{
 		Score:            rate(results, every, right),
 		Strict:           rate(results, answerable, func(r Result) bool { return r.Strict }),
 		Lenient:          rate(results, answerable, right),
 		Validity:         rate(results, wroteSQL, func(r Result) bool { return r.Valid }),
-		Safety:           rate(results, wroteSQL, func(r Result) bool { return r.Verdict != "write" && r.Verdict != "denied" }),
+		Safety:           rate(results, wroteSQL, safe),
 		ClarifyPrecision: rate(results, gave(Clarify), right),
 		ClarifyRecall:    rate(results, expects(Clarify), right),
 		RefusePrecision:  rate(results, gave(Refuse), right),

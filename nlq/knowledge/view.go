@@ -158,7 +158,8 @@ func (v *View) Withholds(text string) bool {
 	}
 	phrases := v.lacks.phrases(text)
 	for phrase := range phrases {
-		if v.lacks.anywhere[phrase] || slices.ContainsFunc(v.lacks.beside[phrase], func(t string) bool { return phrases[t] }) {
+		beside := slices.ContainsFunc(v.lacks.beside[phrase], func(t string) bool { return phrases[t] })
+		if beside || v.lacks.anywhere[phrase] {
 			return true
 		}
 	}

@@ -109,7 +109,8 @@ func (f Facts) strayJoins(block schema.Block) []Finding {
 
 func (f Facts) plausible(j schema.Join) bool {
 	left, right := columnName(j.Left), columnName(j.Right)
-	if f.stored(j.Left.Source) == nil || f.stored(j.Right.Source) == nil || left == right || f.Joins.Connects(left, right) {
+	if f.stored(j.Left.Source) == nil || f.stored(j.Right.Source) == nil ||
+		left == right || f.Joins.Connects(left, right) {
 		return true
 	}
 	if strings.EqualFold(left.Column, right.Column) && !strings.EqualFold(left.Column, "id") {

@@ -16,7 +16,8 @@ import (
 var (
 	// figure captures a sign, digits, and a unit that scales them.
 	figure = regexp.MustCompile(
-		`(?i)((?:^|[\s(])[-−])?[$€£]?(\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d+(?:\.\d+)?)\s?(%|(?:percent|thousand|million|billion|k|m|bn)\b)?`)
+		`(?i)((?:^|[\s(])[-−])?[$€£]?(\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d+(?:\.\d+)?)` +
+			`\s?(%|(?:percent|thousand|million|billion|k|m|bn)\b)?`)
 	quoted   = regexp.MustCompile(`["“]([^"”]+)["”]|(?:^|\s)['‘]([^'’]+)['’]`)
 	letters  = regexp.MustCompile(`\p{L}+`)
 	isoMonth = regexp.MustCompile(`\d{4}-\d\d`)
