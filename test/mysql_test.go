@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -286,7 +287,9 @@ func TestMySQLCommandLineClients(t *testing.T) {
 		t.Errorf("the greeting has the version %q, and the server's %q", w.GetServerVersion(), want)
 	}
 	w.post(my.COM_STATISTICS)
-	w.hears([]string{string(w.read())}, "Uptime")
+	if statistics := w.read(); !regexp.MustCompile(`^Uptime: \d+(  [\w ]+: [\d.]+)*$`).Match(statistics) {
+		t.Errorf("drivers cannot parse %q", statistics)
+	}
 	w.post(my.COM_FIELD_LIST, []byte("customers\x00"))
 	fields, _ := w.rows()
 	if w.hears(fields, "email"); strings.Contains(strings.Join(fields, ""), "ssn") {

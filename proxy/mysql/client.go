@@ -121,7 +121,8 @@ func (c *client) handle(payload []byte) error {
 	case my.COM_PING:
 		c.ok(outcome{})
 	case my.COM_STATISTICS:
-		c.out.packet(fmt.Appendf(nil, "Uptime: %.0f  Gateway: sluice", time.Since(started).Seconds()))
+		// Drivers read each value as a number.
+		c.out.packet(fmt.Appendf(nil, "Uptime: %.0f", time.Since(started).Seconds()))
 	case my.COM_SET_OPTION:
 		return c.setOption(f)
 	case my.COM_RESET_CONNECTION:

@@ -21,3 +21,5 @@ VALUES ('glad', 'sad,glad', b'101', x'00ff27', 0.1, '2024-03-31 01:30:00.250', '
         'tab\t''quote'' \\ 抹茶\nline');
 INSERT INTO samples () VALUES ();
 ANALYZE TABLE samples;
+-- The login could list it, and sluice serves only the database of its URL.
+DROP DATABASE shop_visible;
