@@ -104,6 +104,10 @@ func (s *Server) prepare(ctx context.Context) error {
 		if err := os.CopyFS(s.DataDir(), os.DirFS(s.Image)); err != nil {
 			return err
 		}
+		// MySQL keeps its UUID here, and will not replicate from a server with the same one.
+		if err := os.RemoveAll(filepath.Join(s.DataDir(), "auto.cnf")); err != nil {
+			return err
+		}
 	}
 	if err := s.handOver(s.folder.Path); err != nil || s.Image != "" {
 		return err
