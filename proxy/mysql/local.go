@@ -137,7 +137,8 @@ func (c *conn) foundRows() (int64, error) {
 
 func textColumn(name string, length uint32) *my.Field {
 	return &my.Field{
-		Name: []byte(name), Type: my.MYSQL_TYPE_VAR_STRING, Charset: utf8mb4, ColumnLength: 4 * length, Flag: my.NOT_NULL_FLAG,
+		Name: []byte(name), Type: my.MYSQL_TYPE_VAR_STRING, Charset: utf8mb4, ColumnLength: 4 * length,
+		Flag: my.NOT_NULL_FLAG,
 	}
 }
 

@@ -102,7 +102,8 @@ func (c *client) perform(call *proxy.Call, r *request) error {
 	if err != nil {
 		return err
 	}
-	if !c.autocommit() && (len(r.checked.Tables) > 0 || r.checked.Kind == guard.Show || r.checked.Kind == guard.Savepoint) {
+	kind := r.checked.Kind
+	if !c.autocommit() && (len(r.checked.Tables) > 0 || kind == guard.Show || kind == guard.Savepoint) {
 		// Locks on tables outlast the statement, whatever the status says.
 		up.open = true
 	}
@@ -110,8 +111,8 @@ func (c *client) perform(call *proxy.Call, r *request) error {
 	if err := c.relay(call, up, admitted, r); err != nil {
 		return err
 	}
-	if r.checked.Kind == guard.Begin || r.checked.Kind == guard.End {
-		return c.follow(up, r.checked.Kind)
+	if kind == guard.Begin || kind == guard.End {
+		return c.follow(up, kind)
 	}
 	if err := c.collect(call, up, admitted, r); err != nil {
 		return err
@@ -121,7 +122,7 @@ func (c *client) perform(call *proxy.Call, r *request) error {
 			return err
 		}
 	}
-	return c.follow(up, r.checked.Kind)
+	return c.follow(up, kind)
 }
 
 // noteChanges must come before a statement that may set something.
