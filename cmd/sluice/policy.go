@@ -31,6 +31,9 @@ SQL, it prints the verdict, the rewritten text and the estimate, and runs nothin
 			return setup.Describe(cmd.Context(), cmd.OutOrStdout(), file, *selection)
 		}
 		file.Audit = config.Audit{} // Nothing runs, and no user has asked for anything.
+		if file.MaskKey != "" {
+			file.MaskKey = "(mask_key)" // The rewritten text holds it.
+		}
 		gate, closeGate, err := openGate(cmd.Context(), file)
 		if err != nil {
 			return err

@@ -96,7 +96,9 @@ func describeColumns(hidden []string, masks map[string]policy.Mask) string {
 
 // Try passes a statement through the gate without running it, as the selected
 // user or as the first user of each role. It fails if any of them is refused.
-func Try(ctx context.Context, out io.Writer, file *config.File, gate *proxy.Gate, selection Selection, sql string) error {
+func Try(
+	ctx context.Context, out io.Writer, file *config.File, gate *proxy.Gate, selection Selection, sql string,
+) error {
 	databases, err := selection.databases(file)
 	if err != nil {
 		return err
@@ -115,9 +117,6 @@ func Try(ctx context.Context, out io.Writer, file *config.File, gate *proxy.Gate
 		report, err := try(ctx, gate, proxy.Login{User: user, Database: databases[0], Interface: "cli"}, sql)
 		if tried = append(tried, user); err != nil {
 			refused = append(refused, user)
-		}
-		if file.MaskKey != "" {
-			report = strings.ReplaceAll(report, file.MaskKey, "(mask_key)")
 		}
 		fmt.Fprintln(out, render.Text(fmt.Sprintf("As %s (role %s) on %s\n%s", user, role, databases[0], report)))
 	}
