@@ -49,7 +49,7 @@ func (t *binding) open() bool { return t.allowed && !t.stayShut }
 // direct is what a statement that names the table gets.
 func (d *decider) direct(t *schema.Table) *TableAccess {
 	data, bound := d.of(t), d.bindings[t]
-	reason := ""
+	var reason string
 	switch {
 	case data.Denied:
 		reason = data.Reason

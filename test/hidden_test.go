@@ -49,15 +49,13 @@ func hiddenData(engine schema.Engine, variant int) string {
 
 // worlds are one visible copy of the data, and two full ones behind sluice that differ only in what is hidden.
 type worlds struct {
-	visible testserver.Database
 	oracle  *client
 	through []*client
 }
 
 func newWorlds(t *testing.T, engine schema.Engine, limits string) worlds {
 	server := testserver.Shared(t, engine)
-	w := worlds{visible: server.NewDatabase(t, hiddenData(engine, 0))}
-	w.oracle = dial(t, w.visible.URL)
+	w := worlds{oracle: dial(t, server.NewDatabase(t, hiddenData(engine, 0)).URL)}
 	for variant := 1; variant <= 2; variant++ {
 		s := serveRules(t, server.NewDatabase(t, hiddenData(engine, variant)), hiddenRules+"    limits: {"+limits+"}\n")
 		w.through = append(w.through, s.as("ana"))

@@ -63,6 +63,7 @@ func TestMasks(t *testing.T) {
 			CREATE TABLE people (id int PRIMARY KEY, email varchar(60), card varchar(20), note varchar(9), born date,
 				pay decimal(8, 2), badge bigint, phone varchar(20));
 			CREATE TABLE visits (id int, email text, badge bigint);
+			CREATE TABLE letters (card text, born date); INSERT INTO letters VALUES ('CANARY@b.example', '1984-05-06');
 			INSERT INTO people VALUES (1, 'CANARY@a', 'CANARY-1234', 'CANARY', '1984-05-06', 12.5, 77, 'CANARY'),
 				(2, 'CANARY@b', 'CANARY', NULL, NULL, NULL, 78, NULL), (3, NULL, NULL, '', NULL, 1, NULL, NULL);
 			INSERT INTO visits VALUES (1, 'CANARY@a', 77), (2, 'CANARY@a', 77), (3, 'CANARY@c', 79)`)
@@ -70,6 +71,7 @@ func TestMasks(t *testing.T) {
         allow: ["*"]
         tables:
           "*": {mask: {email: hash, badge: hash}}
+          letters: {mask: {card: partial, born: partial}}
           people: {mask: {card: partial, note: redact, born: "null", pay: redact, phone: null}}
 `).as("ana")
 		c.expect("SELECT card, note, born, pay, phone FROM people ORDER BY id",
@@ -77,6 +79,7 @@ func TestMasks(t *testing.T) {
 		c.expect("SELECT count(DISTINCT email), count(email), count(DISTINCT badge) FROM people", "2|2|2")
 		c.expect("SELECT p.id, count(*) FROM people p JOIN visits v USING (email, badge) GROUP BY p.id", "1|2")
 		c.expect("SELECT count(*) FROM people WHERE email = 'CANARY@a' OR badge = 77 OR card LIKE 'C%'", "0")
+		c.expect("SELECT card, born FROM letters", "C***@b.example|1984-01-01")
 		const all = "SELECT * FROM people"
 		if got, want := c.must(all).Columns, dial(t, db.URL).must(all).Columns; !slices.Equal(got, want) {
 			t.Errorf("the columns are %q, not %q", got, want)

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sluice/sluice/internal/testserver"
 	"github.com/sluice/sluice/policy/schema"
 )
 
@@ -31,13 +32,19 @@ var (
 	local = regexp.MustCompile(`pg_catalog\.(pg_|inet_|txid_|current_|[a-z_]*(timestamp|agg|random|time|now|user))|\bover \(`)
 )
 
-// TestLongSQLsmith sends sqlsmith's queries, which are mostly nonsense and often
-// call functions that are not allowed. What both the server and sluice answer must be equal.
+// TestLongSQLsmith sends sqlsmith's queries, many of which write or
+// fail. What both the server and sluice answer must be equal.
 func TestLongSQLsmith(t *testing.T) {
 	t.Parallel()
 	w := newWorlds(t, schema.Postgres, "time: 2s")
 	w.oracle.must("SET statement_timeout = '1s'", "SET default_transaction_read_only = on")
-	output, err := exec.Command("sqlsmith", "--dry-run", "--exclude-catalog", "--target="+w.visible.URL,
+	// Left alone, sqlsmith calls the server's internals in nearly every query.
+	model := testserver.Shared(t, schema.Postgres).NewDatabase(t, hiddenData(schema.Postgres, 0), `
+		CREATE VIEW information_schema.pg_proc AS SELECT * FROM pg_catalog.pg_proc
+		WHERE provolatile = 'i' AND proname ~ '^[a-z0-9]+$' AND proname !~ '(in|cmp|inc|dec)$|^(hash|bt)'
+			AND NOT (prorettype || proargtypes::oid[]) && ARRAY(SELECT oid FROM pg_type WHERE typtype = 'p')`)
+	target := "--target=" + model.URL + "?options=-csearch_path%3Dinformation_schema,pg_catalog"
+	output, err := exec.Command("sqlsmith", "--dry-run", "--exclude-catalog", target,
 		fmt.Sprint("--seed=", *longSeed), fmt.Sprint("--max-queries=", *longQueries)).Output()
 	if err != nil {
 		t.Fatal(err)
@@ -49,7 +56,7 @@ func TestLongSQLsmith(t *testing.T) {
 		outcomes[w.compareSmith(t, text)]++
 	}
 	t.Log(outcomes)
-	if outcomes["equal"] < *longQueries/20 {
+	if outcomes["equal"] < *longQueries/10 {
 		t.Error("too few queries were compared")
 	}
 }

@@ -209,7 +209,9 @@ func (g *grammar) Compare(column *schema.Column, operator string, operand guard.
 	case operand.Stable:
 		result.Safe = true
 	default:
-		result.Safe = own.group == other.group || own.group == "float" && other.group == "number"
+		// A numeric becomes a float here, and one in a column may be too large for that.
+		widened := other.group == "number" && (operand.Column == nil || other.index == "integer")
+		result.Safe = own.group == other.group || own.group == "float" && widened
 		result.Indexed = result.Safe &&
 			(own.index == other.index || own.index == "numeric" || own.group == "float" && other.index == "integer")
 	}

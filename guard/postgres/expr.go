@@ -81,7 +81,8 @@ func (b *builder) expr(node *pg.Node) *guard.Expr {
 }
 
 var boolKinds = map[pg.BoolExprType]guard.ExprKind{
-	pg.BoolExprType_AND_EXPR: guard.AndExpr, pg.BoolExprType_OR_EXPR: guard.OrExpr, pg.BoolExprType_NOT_EXPR: guard.NotExpr,
+	pg.BoolExprType_AND_EXPR: guard.AndExpr, pg.BoolExprType_OR_EXPR: guard.OrExpr,
+	pg.BoolExprType_NOT_EXPR: guard.NotExpr,
 }
 
 // other reports a node on the allow-list, with everything that any of its fields holds.

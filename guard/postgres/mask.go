@@ -55,7 +55,8 @@ func maskType(column *schema.Column) string {
 }
 
 // partialText keeps an address's first letter and domain, and the last four characters of other long text.
-const partialText = `CASE WHEN %[1]s COLLATE pg_catalog."C" LIKE '_%%@%%.%%' AND %[1]s COLLATE pg_catalog."C" NOT LIKE '%% %%' ` +
+const partialText = `CASE WHEN %[1]s COLLATE pg_catalog."C" LIKE '_%%@%%.%%' ` +
+	`AND %[1]s COLLATE pg_catalog."C" NOT LIKE '%% %%' ` +
 	`THEN pg_catalog.left(%[1]s, 1) || '***' || pg_catalog.substring(%[1]s COLLATE pg_catalog."C", '@[^@]*$') ` +
 	`COLLATE pg_catalog."default" WHEN pg_catalog.length(%[1]s) > 8 THEN '***' || pg_catalog.right(%[1]s, 4) ` +
 	`WHEN %[1]s IS NOT NULL THEN '***' END`

@@ -207,7 +207,8 @@ func (b *builder) setConfig(call *pg.FuncCall) {
 
 func castKeepsText(node *pg.Node) bool {
 	typ := node.GetTypeCast().GetTypeName()
-	return typ == nil || len(typ.Typmods) == 0 && slices.Contains([]string{"text", "varchar"}, builtinType(names(typ.Names)))
+	return typ == nil || len(typ.Typmods) == 0 &&
+		slices.Contains([]string{"text", "varchar"}, builtinType(names(typ.Names)))
 }
 
 func uncast(node *pg.Node) *pg.Node {

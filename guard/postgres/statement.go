@@ -160,7 +160,8 @@ func (b *builder) read(query *pg.Node, span guard.Span) {
 	b.tree.Costed = []guard.Part{{Copy: span}}
 }
 
-var explainOptions = set(`analyze verbose costs settings generic_plan buffers serialize wal timing summary memory format`)
+var explainOptions = set(`analyze verbose costs settings generic_plan buffers serialize wal
+	timing summary memory format`)
 
 func (b *builder) explain(s *pg.ExplainStmt) {
 	b.kind(guard.Explain, "EXPLAIN")

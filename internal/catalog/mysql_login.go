@@ -42,7 +42,8 @@ func (m mysql) checkLogin(ctx context.Context, db *sql.DB) (standbyOnly bool, er
 
 	var server schema.Server
 	var database string
-	err = conn.QueryRowContext(ctx, mysqlSQL["server"]).Scan(&server.Version, &server.FoldsTableNames, &server.SQLMode, &database)
+	err = conn.QueryRowContext(ctx, mysqlSQL["server"]).
+		Scan(&server.Version, &server.FoldsTableNames, &server.SQLMode, &database)
 	if err != nil {
 		return false, err
 	}

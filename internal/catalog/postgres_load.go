@@ -148,7 +148,8 @@ func (l *postgresLoad) indexes(ctx context.Context) error {
 	var id uint32
 	var index schema.Index
 	var numbers string
-	return each(ctx, l.tx, postgresSQL["indexes"], []any{&id, &index.Name, &index.Primary, &index.Unique, &numbers}, func() {
+	targets := []any{&id, &index.Name, &index.Primary, &index.Unique, &numbers}
+	return each(ctx, l.tx, postgresSQL["indexes"], targets, func() {
 		if t := l.byID[id]; t != nil {
 			index.Columns = numberedColumns(t, numbers)
 			// Children by inheritance can repeat their parent's keys.

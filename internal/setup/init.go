@@ -239,7 +239,8 @@ func (i *initializer) finish(ctx context.Context, file *os.File) error {
 	if unusable != nil {
 		return fmt.Errorf("the new login does not work yet: %w\nOnce that is mended, run \"sluice doctor\"", unusable)
 	}
-	i.say("\nNext, with the analyst's password from the file:\n\n    sluice serve --config %s\n    %s", i.Path, first.client())
+	i.say("\nNext, with the analyst's password from the file:\n\n    sluice serve --config %s\n    %s",
+		i.Path, first.client())
 	return nil
 }
 
