@@ -150,7 +150,7 @@ func command(t *testing.T, name string, arguments ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, name, arguments...)
 	cmd.Env = []string{
 		"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "LANG=C.UTF-8", "TZ=UTC", "PYTHONDONTWRITEBYTECODE=1",
-		"PLAIN_QUESTION=" + plainQuestion, "AWKWARD_QUESTION=" + awkwardQuestion,
+		"PYTHONHASHSEED=0", "PLAIN_QUESTION=" + plainQuestion, "AWKWARD_QUESTION=" + awkwardQuestion,
 	}
 	return cmd
 }

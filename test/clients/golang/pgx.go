@@ -19,7 +19,8 @@ func readPgx(url string) {
 	for _, mode := range modes {
 		pool := must(pgxpool.New(ctx, url+"?default_query_exec_mode="+mode))
 		check(pool.Ping(ctx))
-		show("samples", values(pool.Query(ctx, "SELECT id, mood, token, bytes, seen, took, span FROM samples ORDER BY id"))...)
+		const samples = "SELECT id, mood, token, bytes, seen, took, span FROM samples ORDER BY id"
+		show("samples", values(pool.Query(ctx, samples))...)
 		show("products", values(pool.Query(ctx, "SELECT name, tags FROM products WHERE id = ANY($1)", []int32{3}))...)
 		batch := &pgx.Batch{}
 		for key := range 8 {

@@ -61,8 +61,10 @@ class Jdbc {
             Transcript.show("privileges", "denied");
         }
         Transcript.show("columns", meta.getColumns("shop", "public", "%", "%"));
-        Transcript.show("cross reference", meta.getCrossReference("shop", "public", "customers", "shop", "public", "orders"));
-        for (List<String> table : Transcript.rows(meta.getTables("shop", "public", "%", new String[] {"TABLE", "VIEW"}))) {
+        Transcript.show("cross reference",
+                meta.getCrossReference("shop", "public", "customers", "shop", "public", "orders"));
+        String[] kinds = {"TABLE", "VIEW"};
+        for (List<String> table : Transcript.rows(meta.getTables("shop", "public", "%", kinds))) {
             String name = table.get(2);
             Transcript.show("table", table);
             Transcript.show("primary key", meta.getPrimaryKeys("shop", "public", name));
@@ -85,7 +87,8 @@ class Jdbc {
         Transcript.show("connection", connection.isValid(30), connection.getCatalog(), connection.getSchema(),
                 connection.getTransactionIsolation());
         for (String table : List.of("samples", "customers", "products")) {
-            try (PreparedStatement statement = connection.prepareStatement("SELECT * FROM " + table + " WHERE id = ?")) {
+            String lookup = "SELECT * FROM " + table + " WHERE id = ?";
+            try (PreparedStatement statement = connection.prepareStatement(lookup)) {
                 describe(statement.getMetaData());
                 statement.setQueryTimeout(15);
                 // pgjdbc names the statement, and asks for binary results, from its fifth run.

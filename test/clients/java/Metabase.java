@@ -88,7 +88,8 @@ record Metabase(Transcript run, Connection connection) {
         count("filter values", "SELECT kind FROM events GROUP BY kind ORDER BY kind LIMIT 1000", 1000);
         Transcript.show("saved question", query("SELECT source.status, COUNT(*) FROM (select * from orders) AS source "
                 + "GROUP BY source.status ORDER BY source.status", 10000));
-        try (PreparedStatement statement = connection.prepareStatement(REMARK + "select * from events where kind = ?")) {
+        String filtered = REMARK + "select * from events where kind = ?";
+        try (PreparedStatement statement = connection.prepareStatement(filtered)) {
             statement.setMaxRows(ROWS_SHOWN);
             Transcript.show("parameters", statement.getParameterMetaData().getParameterCount());
             statement.setString(1, "view");

@@ -12,7 +12,8 @@ async function read(url) {
   const lookups = Array.from({ length: 20 }, (_, i) => pool.execute('SELECT * FROM products WHERE id = ?', [i]));
   show('products', (await Promise.all(lookups)).flatMap(([rows]) => rows));
   const values = [new Date('2024-01-03'), Buffer.from('SKU-004'), null, true, '3'];
-  const typed = 'SELECT id FROM products WHERE updated_at < ? OR sku = ? OR name <=> ? OR is_deleted = ? ORDER BY id LIMIT ?';
+  const typed = `SELECT id FROM products
+    WHERE updated_at < ? OR sku = ? OR name <=> ? OR is_deleted = ? ORDER BY id LIMIT ?`;
   show('typed', (await pool.execute(typed, values))[0]);
   show('several', (await pool.query('SELECT 1 AS one; SELECT 2 AS two'))[0]);
   show('error', [await pool.execute('SELECT nope FROM products').catch((error) => [error.errno, error.message])]);

@@ -65,7 +65,8 @@ def read(url: str) -> None:
     start([], default=url)
     print(inspectdb("--include-views", "--include-partitions"))
     shop = models()
-    products, customers, orders = (model.objects.order_by("id") for model in (shop.Products, shop.Customers, shop.Orders))
+    tables = shop.Products, shop.Customers, shop.Orders
+    products, customers, orders = (model.objects.order_by("id") for model in tables)
     show("get", [products.get(pk=3).name, products.count(), customers.filter(country="FR").exists()])
     show("text", products.filter(Q(name__icontains="CAFÉ") | Q(name__regex="^Baker") | Q(sku__endswith="9")).values())
     show("json", products.filter(attrs__colour="red", attrs__has_key="weight").values_list("attrs__weight"))

@@ -34,13 +34,15 @@ class Superset:
         return response.json
 
     def sql_lab(self, sql: str) -> list[Reply]:
-        return self.call("sqllab/execute/", database_id=self.database, schema=self.schema, sql=sql, queryLimit=1000)["data"]
+        reply = self.call("sqllab/execute/", database_id=self.database, schema=self.schema, sql=sql, queryLimit=1000)
+        return reply["data"]
 
     def dataset(self, name: str, **more: str) -> int:
         return self.call("dataset/", database=self.database, schema=self.schema, table_name=name, **more)["id"]
 
     def chart(self, dataset: int, **query: object) -> list[Reply]:
-        return self.call("chart/data", datasource={"id": dataset, "type": "table"}, queries=[query])["result"][0]["data"]
+        reply = self.call("chart/data", datasource={"id": dataset, "type": "table"}, queries=[query])
+        return reply["result"][0]["data"]
 
 
 def browse(superset: Superset, most: int | None) -> None:
@@ -68,7 +70,8 @@ def read(url: str) -> None:
     revenue = {"expressionType": "SIMPLE", "aggregate": "SUM", "column": {"column_name": "total"}, "label": "revenue"}
     series = superset.chart(
         orders, columns=[month | {"timeGrain": "P1M"}, "status"], series_columns=["status"], series_limit=50,
-        metrics=[revenue], row_limit=10000, filters=[{"col": "placed_on", "op": "TEMPORAL_RANGE", "val": "2023 : 2025"}],
+        metrics=[revenue], row_limit=10000,
+        filters=[{"col": "placed_on", "op": "TEMPORAL_RANGE", "val": "2023 : 2025"}],
     )
     show("series", sorted(map(repr, series)))
     events = superset.dataset("events")
