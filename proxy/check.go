@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sort"
 	"strings"
 	"time"
 
@@ -80,6 +81,19 @@ func (c *Checked) Conceals(hint string) bool {
 				return true
 			}
 		}
+	}
+	return false
+}
+
+// Shows reports whether the statement may give a column's own values, by the
+// server's ids. A column that is new since it was checked may not be given.
+func (c *Checked) Shows(table uint32, number int) bool {
+	for _, t := range c.Tables {
+		if t.ID != table {
+			continue
+		}
+		i, found := sort.Find(len(t.Columns), func(i int) int { return number - t.Columns[i].Number })
+		return number < 0 || found && !c.access.Table(t).Withholds(t.Columns[i].Name)
 	}
 	return false
 }

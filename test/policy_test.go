@@ -245,9 +245,14 @@ func TestSchemaChangesFailClosed(t *testing.T) {
 `).as("ana")
 				read := "SELECT * FROM " + change[1]
 				c.sealed(read)
+				// Only PostgreSQL tells where a reply's columns come from, which a known lookup relies on.
+				lookup := "SELECT label FROM " + change[1] + " WHERE id = 1"
+				if engine == schema.Postgres {
+					c.sealed(lookup, lookup)
+				}
 				admin := dial(t, db.AdminURL)
 				admin.must(change[0])
-				c.sealed(read, read+" WHERE id = 1")
+				c.sealed(lookup, read, read+" WHERE id = 1")
 				// A new table shows that the change has been seen.
 				admin.must("CREATE TABLE marker (seen date)")
 				if r := c.query("SELECT * FROM marker"); r.Code != "" && !strings.Contains(r.Message, "permission denied") {

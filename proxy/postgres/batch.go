@@ -4,12 +4,10 @@ import (
 	"bytes"
 	"errors"
 	"os"
-	"slices"
 	"strconv"
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
-	"github.com/sluice/sluice/policy/schema"
 	"github.com/sluice/sluice/proxy"
 )
 
@@ -131,18 +129,17 @@ func (c *client) share(s *statement, params []proxy.Param, results []int16, maxR
 	return description, rest
 }
 
-// readsOnly reports whether a key lookup's result comes from the tables that the
+// readsOnly reports whether a key lookup's result comes from the columns that the
 // guard judged, and not from others that have just taken their names. The gate
 // asks the catalog that for other statements.
 func readsOnly(description message, checked *proxy.Checked) bool {
-	if !checked.Restricted() {
-		return true
+	known := true
+	if checked.Restricted() {
+		eachField(description, func(_, details []byte) {
+			id := fieldTable(details)
+			known = known && (id == 0 || checked.Shows(id, fieldNumber(details)))
+		})
 	}
-	known, tables := true, checked.Tables
-	eachField(description, func(_, details []byte) {
-		id := fieldTable(details)
-		known = known && (id == 0 || slices.ContainsFunc(tables, func(t *schema.Table) bool { return t.ID == id }))
-	})
 	return known
 }
 

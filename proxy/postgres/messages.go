@@ -150,6 +150,7 @@ func eachField(m message, visit func(name, details []byte)) {
 }
 
 func fieldTable(details []byte) uint32 { return binary.BigEndian.Uint32(details) }
+func fieldNumber(details []byte) int   { return int(int16(binary.BigEndian.Uint16(details[4:]))) }
 func fieldType(details []byte) uint32  { return binary.BigEndian.Uint32(details[6:]) }
 
 // appendShape appends what a client relies on in a RowDescription or NoData:

@@ -68,7 +68,7 @@ func (c *client) open(name string, s *statement, params []proxy.Param, results [
 	if s.checked.Lookup != nil && s.checked.Restricted() {
 		up.about(msgDescribe, aPortal, name, func(m message) error {
 			if m.kind() == msgRowDescription && !readsOnly(m, p.checked) {
-				return policy.Refuse(policy.Unavailable, "guard.schema", "a table was replaced just now; run the statement again")
+				return policy.Refuse(policy.Unavailable, "guard.schema", "a table was changed just now; run the statement again")
 			}
 			return nil
 		})
