@@ -8,4 +8,4 @@ SECONDS_EACH ?= 2
 bench: servers build ## Compare sluice with a direct connection, PgBouncer and HAProxy
 	@make/install.sh pgbench=postgresql sysbench=sysbench
 	SLUICE_BIN="$(CURDIR)/bin/sluice" go test -tags bench -count=1 -timeout 2h -run '$(BENCH)' ./test/bench -v \
-		-rounds $(ROUNDS) -seconds $(SECONDS_EACH)
+		-rounds $(ROUNDS) -seconds $(SECONDS_EACH) -chart "$(CURDIR)/bin/performance.svg"

@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"flag"
 	"fmt"
+	"log"
 	"os"
 	"slices"
 	"strconv"
@@ -31,6 +32,11 @@ var table = []string{
 func TestMain(m *testing.M) {
 	code := m.Run()
 	fmt.Println(strings.Join(table, "\n"))
+	if *chartPath != "" {
+		if err := writeChart(); err != nil {
+			log.Fatal(err)
+		}
+	}
 	os.Exit(code)
 }
 
@@ -77,6 +83,9 @@ func (c comparison) run(t *testing.T) {
 		line := fmt.Sprintf("| %s | %s | %s %s | %s | %.2fx | %s | %s |",
 			c.work, direct, c.against, rate(baseline), rate(sluice), sluice.rate/baseline.rate, goal, p99)
 		table = append(table, line)
+		if c.against == "PgBouncer" || c.against == "HAProxy" {
+			bars = append(bars, bar{c.work, sluice.rate / baseline.rate, c.goal})
+		}
 		t.Log(line)
 	})
 }
