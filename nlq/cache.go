@@ -211,18 +211,6 @@ func (j *job) basis(tables []schema.Name) string {
 	return digest(fields...)
 }
 
-func tablesOf(usage *schema.Usage) []schema.Name {
-	var names []schema.Name
-	for _, block := range usage.Blocks {
-		for _, source := range block.Sources {
-			if source.Table != (schema.Name{}) && !slices.Contains(names, source.Table) {
-				names = append(names, source.Table)
-			}
-		}
-	}
-	return names
-}
-
 func encode[T Translation | Trace | Feedback](value T) string {
 	body, _ := json.Marshal(value) // these hold nothing that fails to encode
 	return string(body)

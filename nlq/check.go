@@ -66,7 +66,7 @@ func (j *job) check(ctx context.Context, d *decision, attempt *Attempt) (p *prob
 			return p, err
 		}
 	}
-	j.reads = tablesOf(checked.Usage)
+	j.reads = checked.Usage.Tables()
 	return nil, nil
 }
 
@@ -152,7 +152,7 @@ func (j *job) anyTable(names []schema.Name, is func(*schema.Table) bool) bool {
 
 // checkRowSecurity refuses to pass off a table that the login cannot read as empty.
 func (j *job) checkRowSecurity(usage *schema.Usage) error {
-	for _, name := range tablesOf(usage) {
+	for _, name := range usage.Tables() {
 		if t := j.g.access.Catalog.Table(name); t != nil && j.g.access.NoRows(t) {
 			return policy.Refuse(policy.NoAnswer, "nlq.row_security",
 				"the server's row security shows sluice's login no rows of %s, so any answer would be a false zero; "+

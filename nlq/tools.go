@@ -111,7 +111,7 @@ func (j *job) probeQuery(ctx context.Context, sql string) (string, error) {
 	checked, err := j.db.Check(brief, sql)
 	if err == nil {
 		// The server's row security can depend on the session, which no cache key holds.
-		j.private = j.private || j.anyTable(tablesOf(checked.Usage), func(t *schema.Table) bool { return t.RowSecurity })
+		j.private = j.private || j.anyTable(checked.Usage.Tables(), func(t *schema.Table) bool { return t.RowSecurity })
 		var rows *Rows
 		if rows, err = j.db.Query(brief, sql, probeRows); err == nil {
 			text, _ := rows.asData(probeRows)

@@ -66,12 +66,12 @@ func TestAuditRecordsEveryInterface(t *testing.T) {
 		if info, _ := os.Stat(auditPath(sluice)); info.Mode().Perm() != 0o600 || strings.Contains(textOf(t, auditPath(sluice)), "a-wrong") {
 			t.Errorf("the log has mode %v, or a password", info.Mode())
 		}
-		wantWords(t, mustBeside(t, sluice, "audit", "verify"), "intact")
+		mustHold(t, mustBeside(t, sluice, "audit", "verify"), "intact")
 		tail := mustBeside(t, sluice, "audit", "tail", "-n", "100")
-		if wantWords(t, tail, "DELETE FROM orders", "nl: how many orders"); strings.Contains(tail, "\x1b") {
+		if mustHold(t, tail, "DELETE FROM orders", "nl: how many orders"); strings.Contains(tail, "\x1b") {
 			t.Error("a statement can drive the terminal")
 		}
-		wantWords(t, mustBeside(t, sluice, "audit", "stats"), "ana", "bob", "1 failed login", "login.password")
+		mustHold(t, mustBeside(t, sluice, "audit", "stats"), "ana", "bob", "1 failed login", "login.password")
 		var stats audit.Stats
 		json.Unmarshal([]byte(mustBeside(t, sluice, "audit", "stats", "--json", "--since", "1h")), &stats)
 		if stats.All.Questions != 2 || stats.All.Refused != 1 {
@@ -102,7 +102,7 @@ func TestAuditRotatesAndSurvivesAKill(t *testing.T) {
 		log.Close()
 		_, c = auditedShop(t, engine, fmt.Sprintf("audit: {path: %q}\n", auditPath(sluice)))
 		c.must("SELECT 1")
-		wantWords(t, mustBeside(t, sluice, "audit", "verify"), "intact, numbered 1 to", "note a loss")
+		mustHold(t, mustBeside(t, sluice, "audit", "verify"), "intact, numbered 1 to", "note a loss")
 	})
 }
 
@@ -129,7 +129,7 @@ func TestNothingRunsWhileTheAuditLogCannotBeWritten(t *testing.T) {
 		sluice.Signal(t, syscall.SIGCONT)
 		eventually(t, "statements run again", func() bool { return c.query(lookup).err == nil })
 		stopGently(t, sluice)
-		wantWords(t, textOf(t, path), "the first to meet it", "audit.unwritable")
+		mustHold(t, textOf(t, path), "the first to meet it", "audit.unwritable")
 		mustBeside(t, sluice, "audit", "verify")
 	})
 }
@@ -162,7 +162,7 @@ func TestWebhook(t *testing.T) {
 	stopGently(t, sluice)
 	mu.Lock()
 	defer mu.Unlock()
-	wantWords(t, posted, "ana (role analyst) was denied", "staff_salaries", "will it rain &lt;!channel&gt;")
+	mustHold(t, posted, "ana (role analyst) was denied", "staff_salaries", "will it rain &lt;!channel&gt;")
 	if strings.Contains(posted, "a literal") || strings.Contains(posted, "DELETE") {
 		t.Errorf("too much was posted: %s", posted)
 	}

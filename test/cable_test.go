@@ -1,6 +1,7 @@
 package test
 
 import (
+	"io"
 	"net"
 	"net/url"
 	"sync"
@@ -20,7 +21,9 @@ type cable struct {
 	trickle bool
 	// cutAfter, if above zero, breaks the first connection to carry that many more bytes to its near end.
 	cutAfter int
-	carried  map[net.Conn]int
+	// header is sent to the far end first, on each new connection.
+	header  string
+	carried map[net.Conn]int
 }
 
 func layCable(t *testing.T, address string) *cable {
@@ -58,7 +61,10 @@ func (c *cable) join(near net.Conn, address string) {
 		near.Close()
 		return
 	}
-	c.change(func() { c.carried[near], c.carried[far] = 0, 0 })
+	c.change(func() {
+		c.carried[near], c.carried[far] = 0, 0
+		io.WriteString(far, c.header)
+	})
 	go c.carry(near, far, false)
 	c.carry(far, near, true)
 }

@@ -27,20 +27,12 @@ const patience = time.Minute
 // overEngines runs a test once for each engine, in parallel.
 func overEngines(t *testing.T, test func(t *testing.T, engine schema.Engine)) {
 	t.Parallel()
-	for _, engine := range testserver.Engines {
-		t.Run(string(engine), func(t *testing.T) {
-			t.Parallel()
-			test(t, engine)
-		})
-	}
+	testserver.OverEngines(t, test)
 }
 
 // pick returns the value for an engine.
 func pick[T any](engine schema.Engine, postgres, mysql T) T {
-	if engine == schema.Postgres {
-		return postgres
-	}
-	return mysql
+	return testserver.Pick(engine, postgres, mysql)
 }
 
 // reply is all that a client hears in answer to one message.
@@ -297,11 +289,7 @@ func (c *client) refused(r reply, cause policy.Cause, words ...string) {
 // eventually waits for a condition.
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
-	}
+	testserver.Eventually(t, patience, what, holds)
 }
 
 // openConfig serves one database to ana and bob, who see all of it.

@@ -106,7 +106,7 @@ func TestTheDashboardAndTheManualMatchTheMetrics(t *testing.T) {
 		for _, target := range panel.Targets {
 			name := regexp.MustCompile(`(\w+)\{`).FindStringSubmatch(target.Expr)[1]
 			series := regexp.MustCompile(`(?m)^` + name + `[{ ].*`).FindString(scraped)
-			wantWords(t, series, regexp.MustCompile(`\b(?:sluice|db|gen_ai|process)_\w+`).FindAllString(target.Expr, -1)...)
+			mustHold(t, series, regexp.MustCompile(`\b(?:sluice|db|gen_ai|process)_\w+`).FindAllString(target.Expr, -1)...)
 		}
 	}
 	manual := textOf(t, "../docs/operations.md")

@@ -75,8 +75,7 @@ func (r *rig) running() bool {
 
 // start sends a marked statement, and returns once the server is at work on it.
 func (r *rig) start(c *client, text string) <-chan reply {
-	done := make(chan reply, 1)
-	go func() { done <- c.query(r.marked(text)) }()
+	done := inBackground(c, r.marked(text))
 	eventually(r.T, "the server runs the statement", func() bool { return len(done) > 0 || r.running() })
 	return done
 }

@@ -154,7 +154,9 @@ func TestOnlyTrustedPeersNameTheClient(t *testing.T) {
 		config := openConfig("shop", testserver.Shared(t, engine).ShopURL(), "", "")
 		// via logs in through a relay that sends a header first.
 		via := func(sluice *testserver.Sluice, header string) error {
-			_, err := tryDial(t, fmt.Sprintf("%s://ana:ana@%s/shop?sslmode=disable", engine, startLink(t, sluice.Addr(engine), header).address))
+			relay := layCable(t, fmt.Sprintf("%s://ana:ana@%s/shop?sslmode=disable", engine, sluice.Addr(engine)))
+			relay.change(func() { relay.header = header })
+			_, err := tryDial(t, relay.URL)
 			return err
 		}
 		const header = "PROXY TCP4 192.0.2.7 192.0.2.1 4711 6432\r\n"

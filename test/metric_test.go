@@ -1,8 +1,6 @@
 package test
 
 import (
-	"io"
-	"net/http"
 	"strconv"
 	"strings"
 	"testing"
@@ -13,14 +11,9 @@ import (
 // metric sums the series of /metrics whose name and labels hold all the words.
 func metric(t *testing.T, sluice *testserver.Sluice, words ...string) (sum float64) {
 	t.Helper()
-	response, err := http.Get("http://" + sluice.HTTP + "/metrics")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer response.Body.Close()
-	body, _ := io.ReadAll(response.Body)
+	_, body := page(t, sluice, "/metrics")
 lines:
-	for line := range strings.Lines(string(body)) {
+	for line := range strings.Lines(body) {
 		at := strings.LastIndexByte(line, ' ')
 		for _, word := range words {
 			if at < 0 || line[0] == '#' || !strings.Contains(line[:at], word) {

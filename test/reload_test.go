@@ -84,7 +84,7 @@ func TestABadReloadChangesNothing(t *testing.T) {
 	} {
 		os.WriteFile(sluice.ConfigFile, []byte(bad), 0o600)
 		output, err := beside(t, sluice, "reload")
-		if wantWords(t, output, "old configuration stays", reason); err == nil {
+		if mustHold(t, output, "old configuration stays", reason); err == nil {
 			t.Errorf("a file with a wrong %s was taken", reason)
 		}
 		sluice.WaitFor(t, reason)
@@ -149,7 +149,7 @@ func TestReloadTakesCertificatesDatabasesAndTheModel(t *testing.T) {
 	mustBeside(t, sluice, "reload")
 	fresh := dial(t, sluice.URL(schema.Postgres, "ana", "ana", "more")+"?sslmode=verify-full&sslrootcert="+second.CertFile)
 	fresh.expect("/* nl: how many things */", "1")
-	wantWords(t, model.Requests()[0].Text(), "whatever its colour")
+	mustHold(t, model.Requests()[0].Text(), "whatever its colour")
 	c.expect("SELECT 1", "1")
 }
 
@@ -162,7 +162,7 @@ func TestIncidentControls(t *testing.T) {
 
 		running := inBackground(c, slow(engine))
 		_, session := runningOn(t, sluice)
-		wantWords(t, mustBeside(t, sluice, "status"), fmt.Sprint(session.ID), "ana", "active", session.ShapeID,
+		mustHold(t, mustBeside(t, sluice, "status"), fmt.Sprint(session.ID), "ana", "active", session.ShapeID,
 			testserver.Shared(t, engine).Addr, "DELETE FROM orders WHERE id = ?")
 		mustBeside(t, sluice, "cancel", fmt.Sprint(session.ID))
 		c.refused(<-running, policy.Cancelled)
@@ -198,7 +198,7 @@ func TestIncidentControls(t *testing.T) {
 				t.Errorf("%s gives %s", wrong, output)
 			}
 		}
-		wantWords(t, textOf(t, auditPath(sluice)), "blocked user ana", "paused questions", "cancelled the statement")
+		mustHold(t, textOf(t, auditPath(sluice)), "blocked user ana", "paused questions", "cancelled the statement")
 	})
 }
 

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -74,7 +73,7 @@ func TestReplicas(t *testing.T) {
 	eventually(t, "the other replica has the change", func() bool { return valueOn(two.DB(t, d.Name)) == 2 })
 	inUse(two)
 	read("2")
-	wantWords(t, mustBeside(t, sluice, "status"), "max_lag")
+	mustHold(t, mustBeside(t, sluice, "status"), "max_lag")
 	one.Exec(t, "", "SELECT pg_wal_replay_resume()")
 	inUse(one, two)
 	read("2")
@@ -101,8 +100,8 @@ func TestAReplicaStandsInForItsPrimary(t *testing.T) {
 	t.Parallel()
 	primary := testserver.Start(t, schema.Postgres, testserver.Options{})
 	d := primary.NewDatabase(t, "CREATE TABLE t (v int)", "INSERT INTO t VALUES (1)")
-	replica, far := primary.Replica(t), startLink(t, primary.Addr)
-	sluice := testserver.Serve(t, openConfig("d", strings.Replace(d.URL, primary.Addr, far.address, 1),
+	replica, far := primary.Replica(t), layCable(t, d.URL)
+	sluice := testserver.Serve(t, openConfig("d", far.URL,
 		fmt.Sprintf("replicas: [%q], max_lag: 1s", replica.URL(d.Name, d.Name, d.Name)), ""))
 	c := dial(t, sluice.URL(schema.Postgres, "ana", "ana", "d"))
 	up := func(want float64) {
@@ -111,12 +110,12 @@ func TestAReplicaStandsInForItsPrimary(t *testing.T) {
 	}
 	up(2)
 
-	far.frozen.Lock()
+	far.change(func() { far.frozen = true })
 	sluice.WaitFor(t, "server is not used")
 	up(1)
 	c.expect("SELECT sum(v) FROM t", "1")
 	mustBeside(t, sluice, "status", "--ready")
-	far.frozen.Unlock()
+	far.change(func() { far.frozen = false })
 	sluice.WaitFor(t, "server is used again")
 	up(2)
 

@@ -3,12 +3,10 @@ package test
 import (
 	"encoding/json"
 	"io"
-	"net"
 	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 
@@ -85,15 +83,6 @@ func page(t *testing.T, sluice *testserver.Sluice, path string) (status int, bod
 	return response.StatusCode, string(text)
 }
 
-func wantWords(t *testing.T, text string, words ...string) {
-	t.Helper()
-	for _, word := range words {
-		if !strings.Contains(text, word) {
-			t.Errorf("%q is missing from:\n%.4000s", word, text)
-		}
-	}
-}
-
 func textOf(t *testing.T, path string) string {
 	t.Helper()
 	text, err := os.ReadFile(path)
@@ -130,43 +119,4 @@ func records(t *testing.T, sluice *testserver.Sluice, match func(audit.Line) boo
 		t.Fatal(err)
 	}
 	return lines
-}
-
-// link relays connections to a target. It passes nothing on while frozen is held.
-type link struct {
-	address string
-	frozen  sync.RWMutex
-}
-
-// startLink's connections start with the header, if one is given.
-func startLink(t *testing.T, target string, header ...string) *link {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { listener.Close() })
-	l := &link{address: listener.Addr().String()}
-	go func() {
-		for near, err := listener.Accept(); err == nil; near, err = listener.Accept() {
-			far, err := net.Dial("tcp", target)
-			if err != nil {
-				near.Close()
-				continue
-			}
-			io.WriteString(far, strings.Join(header, ""))
-			go l.pass(near, far)
-			go l.pass(far, near)
-		}
-	}()
-	return l
-}
-
-func (l *link) pass(from, to net.Conn) {
-	defer to.Close()
-	buffer := make([]byte, 32<<10)
-	for n, err := from.Read(buffer); err == nil; n, err = from.Read(buffer) {
-		l.frozen.RLock()
-		to.Write(buffer[:n])
-		l.frozen.RUnlock()
-	}
 }

@@ -88,7 +88,7 @@ func TestTelemetryOverOTLP(t *testing.T) {
 				t.Errorf("%s holds a client's text: %s", where, text[max(0, at-200):at+5])
 			}
 		}
-		wantWords(t, sluice.Output(), `"trace_id":"`+callerTrace)
+		mustHold(t, sluice.Output(), `"trace_id":"`+callerTrace)
 		for line := range strings.Lines(sluice.Output()) {
 			if !json.Valid([]byte(line)) {
 				t.Errorf("this line of the log is not JSON: %s", line)

@@ -6,10 +6,11 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/sluice/sluice/internal/render"
 )
 
 // commands holds a constructor for each subcommand. Each adds its own, in its own file.
@@ -21,7 +22,7 @@ func main() {
 	// After the first signal a second one kills the process.
 	context.AfterFunc(ctx, stop)
 	if err := run(ctx, os.Args[1:]); err != nil {
-		fmt.Fprintln(os.Stderr, "sluice: "+strings.TrimPrefix(err.Error(), "sluice: "))
+		fmt.Fprintln(os.Stderr, "sluice:", render.Bare(err.Error()))
 		os.Exit(1)
 	}
 }

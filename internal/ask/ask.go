@@ -91,7 +91,7 @@ func (c *Client) run(ctx context.Context, o *outcome, followUp bool) {
 	var err error
 	o.summary, err = c.Gate.Translator().Summarise(ctx, nlq.Question{Asker: c.current.Asker()}, o.result.Answer, rows)
 	if err != nil {
-		o.result.Warnings = append(o.result.Warnings, "no summary: "+plain(err.Error()))
+		o.result.Warnings = append(o.result.Warnings, "no summary: "+render.Bare(err.Error()))
 	}
 }
 
@@ -141,7 +141,7 @@ func (c *Client) Converse(ctx context.Context, in io.Reader, interactive bool) e
 		if clarifying = policy.CauseOf(err) == policy.Clarify && c.current != nil; clarifying {
 			fmt.Fprintln(c.Log, render.Text(c.clarifying(err)))
 		} else if err != nil {
-			fmt.Fprintln(c.Log, "sluice:", render.Text(plain(err.Error())))
+			fmt.Fprintln(c.Log, "sluice:", render.Text(render.Bare(err.Error())))
 			unanswered++
 		}
 	}
@@ -207,5 +207,3 @@ func readLines(ctx context.Context, in io.Reader) <-chan input {
 	}()
 	return lines
 }
-
-func plain(message string) string { return strings.TrimPrefix(message, "sluice: ") }

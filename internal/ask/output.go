@@ -57,10 +57,10 @@ func (c *Client) write(o outcome) error {
 	if o.err != nil {
 		return nil // rows before an error are no result
 	}
-	fmt.Fprintln(notes, plain(answer.Notice()))
+	fmt.Fprintln(notes, render.Bare(answer.Notice()))
 	defer func() {
 		for _, warning := range o.result.Warnings {
-			fmt.Fprintln(c.Log, "sluice:", render.Text(plain(warning)))
+			fmt.Fprintln(c.Log, "sluice:", render.Text(render.Bare(warning)))
 		}
 	}()
 	switch {
@@ -191,7 +191,7 @@ func WriteMessages(w io.Writer, messages []model.Message) error {
 func WriteTrace(w io.Writer, trace nlq.Trace) error {
 	fmt.Fprintln(w, render.Text(fmt.Sprintf("%s (%s) asked %s on %s:\n  %s\nOutcome: %s\n",
 		trace.User, trace.Role, trace.Database, trace.Time.Local().Format(time.DateTime), trace.Answer.Question,
-		strings.TrimSpace(trace.Outcome+" "+plain(trace.Error)))))
+		strings.TrimSpace(trace.Outcome+" "+render.Bare(trace.Error)))))
 	Explain(w, &trace.Answer)
 	if trace.Refused != "" {
 		fmt.Fprintln(w, "Refused SQL:", render.Text(trace.Refused))

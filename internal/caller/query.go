@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluice/sluice/internal/render"
 	"github.com/sluice/sluice/nlq"
 	"github.com/sluice/sluice/policy"
 	"github.com/sluice/sluice/proxy"
@@ -128,7 +129,7 @@ func (c Caller) run(
 		summary, err := translator.Summarise(ctx, nlq.Question{Asker: s.Asker()}, result.Answer, rows)
 		reply.Summary, reply.Usage = summary.Text, reply.Usage.Plus(summary.Spent)
 		if err != nil {
-			reply.Warn("no summary: " + plain(err.Error()))
+			reply.Warn("no summary: " + render.Bare(err.Error()))
 		}
 	}
 	return nil

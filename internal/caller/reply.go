@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"math"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/sluice/sluice/internal/render"
@@ -83,11 +82,9 @@ type Translation struct {
 
 func milliseconds(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }
 
-func plain(message string) string { return strings.TrimPrefix(message, "sluice: ") }
-
 // Warn adds a warning, once.
 func (r *Reply) Warn(warning string) {
-	if warning = plain(warning); !slices.Contains(r.Warnings, warning) {
+	if warning = render.Bare(warning); !slices.Contains(r.Warnings, warning) {
 		r.Warnings = append(r.Warnings, warning)
 	}
 }

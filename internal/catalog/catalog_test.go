@@ -61,15 +61,6 @@ func same[T any](t *testing.T, what string, got, want T) {
 	}
 }
 
-func eventually(t *testing.T, what string, done func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(30 * time.Second); !done(); time.Sleep(50 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("still waiting until " + what)
-		}
-	}
-}
-
 func TestLoadShop(t *testing.T) {
 	eachEngine(t, func(t *testing.T, s *testserver.Server) {
 		c, table := load(t, open(t, s.ShopURL()))
@@ -159,7 +150,7 @@ func TestLoadPostgres(t *testing.T) {
 	same(t, "a policy that matches nothing", table("secured").NoRowsUnset, true)
 	before := stamp(t, r)
 	s.Exec(t, db.Name, "INSERT INTO secured VALUES (1)")
-	eventually(t, "a visible row changes the stamp", func() bool { return stamp(t, r) != before })
+	testserver.Eventually(t, 30*time.Second, "a visible row changes the stamp", func() bool { return stamp(t, r) != before })
 	same(t, "unreadable", c.Table(schema.Name{Schema: "closed", Name: "t"}).Unreadable, true)
 	pure := map[string]bool{}
 	for _, r := range c.Routines {
@@ -229,7 +220,7 @@ func TestGrowthShows(t *testing.T) {
 		before := stamp(t, r)
 		load(t, r)
 		s.Exec(t, db.Name, strings.Repeat("INSERT INTO t SELECT a FROM t;", 13))
-		eventually(t, "the stamp changes", func() bool { return stamp(t, r) != before })
+		testserver.Eventually(t, 30*time.Second, "the stamp changes", func() bool { return stamp(t, r) != before })
 		if _, table := load(t, r); table("t").Rows < 8000 {
 			t.Errorf("16,384 rows are estimated as %v", table("t").Rows)
 		}
@@ -261,7 +252,7 @@ func TestALockedTableHoldsNothingUp(t *testing.T) {
 		}
 		run("ROLLBACK", "UNLOCK TABLES")
 		if table("v").Definition == "" {
-			eventually(t, "the stamp asks for another load", func() bool { return stamp(t, r) != before })
+			testserver.Eventually(t, 30*time.Second, "the stamp asks for another load", func() bool { return stamp(t, r) != before })
 		}
 		if _, table = load(t, r); table("v").Definition == "" {
 			t.Error("the view has no definition")
@@ -299,9 +290,9 @@ func TestStandby(t *testing.T) {
 		}
 		return lag.Seconds > 0
 	}
-	eventually(t, "the standby catches up", func() bool { return !lags() })
+	testserver.Eventually(t, 30*time.Second, "the standby catches up", func() bool { return !lags() })
 	standby.Exec(t, "postgres", "SELECT pg_wal_replay_pause()")
-	eventually(t, "the standby falls behind", func() bool {
+	testserver.Eventually(t, 30*time.Second, "the standby falls behind", func() bool {
 		primary.Exec(t, "postgres", "INSERT INTO t VALUES (1)")
 		return lags()
 	})

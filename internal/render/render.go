@@ -147,3 +147,6 @@ func JSON[T any](w io.Writer, value T) error {
 	}
 	return out.Flush()
 }
+
+// Bare returns a message without the "sluice: " that marks it on the wire.
+func Bare(message string) string { return strings.TrimPrefix(message, "sluice: ") }

@@ -20,12 +20,9 @@ import (
 
 func eachEngine(t *testing.T, test func(*testing.T, *testserver.Server, *operator)) {
 	t.Parallel()
-	for _, engine := range testserver.Engines {
-		t.Run(string(engine), func(t *testing.T) {
-			t.Parallel()
-			test(t, testserver.Shared(t, engine), newOperator(t))
-		})
-	}
+	testserver.OverEngines(t, func(t *testing.T, engine schema.Engine) {
+		test(t, testserver.Shared(t, engine), newOperator(t))
+	})
 }
 
 // operator runs the built program in one folder.

@@ -4,7 +4,6 @@ import (
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
-	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
@@ -52,11 +51,4 @@ func NewCertificate(t testing.TB) *Certificate {
 	check(t, os.WriteFile(c.CertFile, c.CertPEM, 0o600))
 	check(t, os.WriteFile(c.KeyFile, c.KeyPEM, 0o600))
 	return c
-}
-
-// ClientConfig trusts this certificate alone.
-func (c *Certificate) ClientConfig() *tls.Config {
-	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM(c.CertPEM)
-	return &tls.Config{RootCAs: roots, ServerName: "localhost"}
 }

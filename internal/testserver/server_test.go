@@ -72,7 +72,7 @@ func TestReplicaFollowsItsPrimary(t *testing.T) {
 	primary := Start(t, schema.Postgres, Options{})
 	replica := primary.Replica(t).DB(t, "")
 	primary.Exec(t, "", "CREATE TABLE later (n int)")
-	eventually(t, func() bool {
+	Eventually(t, patience, "the replica has the table", func() bool {
 		return text(t, replica, "SELECT pg_is_in_recovery() AND to_regclass('later') IS NOT NULL") == "true"
 	})
 }
@@ -93,17 +93,8 @@ func TestServerEndsWithAKilledTestProcess(t *testing.T) {
 	_, err := fmt.Sscan(process.Output(), &port, &folder)
 	check(t, err)
 	process.Signal(t, os.Kill)
-	eventually(t, func() bool {
+	Eventually(t, patience, "the folder and the port are free", func() bool {
 		_, err := os.Stat(folder)
 		return os.IsNotExist(err) && scratch.IsFree(port)
 	})
-}
-
-func eventually(t *testing.T, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("the condition never held")
-		}
-	}
 }

@@ -37,7 +37,7 @@ func compareEntities(gold, got *schema.Usage) *Entities {
 func entitiesOf(usage *schema.Usage) [4][]string {
 	var tables, columns, conditions, aggregates []string
 	name := func(c schema.SourceColumn) string { return c.Table.String() + "." + strings.ToLower(c.Column) }
-	for _, table := range tablesOf(usage) {
+	for _, table := range usage.Tables() {
 		tables = append(tables, table.String())
 	}
 	for _, column := range usage.Columns {
@@ -59,18 +59,6 @@ func entitiesOf(usage *schema.Usage) [4][]string {
 		}
 	}
 	return [4][]string{tables, distinct(columns), distinct(conditions), distinct(aggregates)}
-}
-
-func tablesOf(usage *schema.Usage) []schema.Name {
-	var tables []schema.Name
-	for _, block := range usage.Blocks {
-		for _, source := range block.Sources {
-			if source.Table != (schema.Name{}) && !slices.Contains(tables, source.Table) {
-				tables = append(tables, source.Table)
-			}
-		}
-	}
-	return tables
 }
 
 func distinct(items []string) []string { return slices.Compact(slices.Sorted(slices.Values(items))) }

@@ -140,7 +140,7 @@ func (v venue) needs(
 	if err != nil && policy.CauseOf(err) != policy.OverBudget {
 		return nil, nil, fmt.Errorf(`its gold SQL fails (%w); correct it, or add "tables"`, err)
 	}
-	return tablesOf(checked.Usage), checked.Usage.Columns, nil
+	return checked.Usage.Tables(), checked.Usage.Columns, nil
 }
 
 // WriteText writes the scores as a table, and then the misses.

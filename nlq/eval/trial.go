@@ -232,7 +232,7 @@ func (t *trial) blameRetrieval(answer *nlq.Answer, golds []executed) {
 	var missed []string
 	for _, gold := range slices.Backward(golds) {
 		missed = nil
-		for _, table := range tablesOf(gold.usage) {
+		for _, table := range gold.usage.Tables() {
 			if !slices.ContainsFunc(answer.Tables, func(sent nlq.SentTable) bool { return sent.Name == table }) {
 				missed = append(missed, table.String())
 			}

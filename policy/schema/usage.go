@@ -1,5 +1,7 @@
 package schema
 
+import "slices"
+
 // Usage is what one statement reads and how. The guard reports it; the cost
 // gate, the checks on generated SQL and the evaluation read it.
 type Usage struct {
@@ -7,6 +9,19 @@ type Usage struct {
 	Blocks []Block
 	// Columns are the columns of real relations that are read, each once.
 	Columns []ColumnName
+}
+
+// Tables returns the real relations that are read, each once, in the order of Blocks.
+func (u *Usage) Tables() []Name {
+	var tables []Name
+	for _, block := range u.Blocks {
+		for _, source := range block.Sources {
+			if source.Table != (Name{}) && !slices.Contains(tables, source.Table) {
+				tables = append(tables, source.Table)
+			}
+		}
+	}
+	return tables
 }
 
 // ColumnName names a column of a real relation.

@@ -167,26 +167,10 @@ func output(t *testing.T, cmd *exec.Cmd) string {
 	return string(printed)
 }
 
-func pick[T any](engine schema.Engine, postgres, mysql T) T {
-	if engine == schema.Postgres {
-		return postgres
-	}
-	return mysql
-}
-
-func overEngines(t *testing.T, test func(t *testing.T, engine schema.Engine)) {
-	for _, engine := range testserver.Engines {
-		t.Run(string(engine), func(t *testing.T) {
-			t.Parallel()
-			test(t, engine)
-		})
-	}
-}
-
 func TestClients(t *testing.T) {
-	overEngines(t, func(t *testing.T, engine schema.Engine) {
+	testserver.OverEngines(t, func(t *testing.T, engine schema.Engine) {
 		g := startGateway(t, engine)
-		pick(engine, g.postgresTools, g.mysqlTools)(t)
+		testserver.Pick(engine, g.postgresTools, g.mysqlTools)(t)
 		g.libraries(t)
 		t.Run("BI recipe", g.followBIRecipe)
 	})

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sluice/sluice/internal/testserver"
 	"github.com/sluice/sluice/policy/schema"
 )
 
@@ -22,15 +23,15 @@ func largeSchema(engine schema.Engine) []string {
 		scripts = append(scripts, fmt.Sprintf("CREATE TABLE wide_%d (id integer PRIMARY KEY %s)", i, &columns))
 	}
 	return append(scripts,
-		pick(engine, "SET session_replication_role = replica", "SET foreign_key_checks = 0"),
+		testserver.Pick(engine, "SET session_replication_role = replica", "SET foreign_key_checks = 0"),
 		`INSERT INTO order_items (order_id, line_no, tenant_id, product_id, quantity)
 		 SELECT e.id + 1000, p.id, e.id % 3 + 1, 1, 1 FROM events e, products p WHERE p.id <= 6 ORDER BY 1, 2`,
-		pick(engine, "GRANT SELECT ON ALL TABLES IN SCHEMA public TO shop_ro; ANALYZE",
+		testserver.Pick(engine, "GRANT SELECT ON ALL TABLES IN SCHEMA public TO shop_ro; ANALYZE",
 			"CREATE INDEX by_tenant ON order_items (tenant_id); ANALYZE TABLE order_items"))
 }
 
 func TestDefaultLimitsLetBIToolsSyncALargeDatabase(t *testing.T) {
-	overEngines(t, func(t *testing.T, engine schema.Engine) {
+	testserver.OverEngines(t, func(t *testing.T, engine schema.Engine) {
 		g := startGateway(t, engine, largeSchema(engine)...)
 		whole := recording{Steps: []string{"SELECT sum(quantity) FROM order_items"}}
 		if _, err := whole.replay(t.Context(), g.open); !strings.Contains(fmt.Sprint(err), "limits.scan_rows") {

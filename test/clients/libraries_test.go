@@ -56,7 +56,7 @@ func librariesOf(t *testing.T, engine schema.Engine) []library {
 }
 
 func metabase(t *testing.T, engine schema.Engine) library {
-	return library{name: "Metabase", command: java(t, pick(engine, pgjdbc, metabaseJDBC), "Metabase"), ways: 2, syncs: true}
+	return library{name: "Metabase", command: java(t, testserver.Pick(engine, pgjdbc, metabaseJDBC), "Metabase"), ways: 2, syncs: true}
 }
 
 // jdbcDriver is a jar that make/clients.mk names, and the scheme of its URLs.

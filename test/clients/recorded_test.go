@@ -15,6 +15,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/sluice/sluice/internal/testserver"
 	"github.com/sluice/sluice/policy/schema"
 )
 
@@ -26,7 +27,7 @@ type recording struct {
 
 // TestRecorded wants each recording that works directly to work through sluice, under both roles.
 func TestRecorded(t *testing.T) {
-	overEngines(t, func(t *testing.T, engine schema.Engine) {
+	testserver.OverEngines(t, func(t *testing.T, engine schema.Engine) {
 		g := startGateway(t, engine)
 		file, err := os.Open(filepath.Join(setting(t, "SLUICE_CLIENTS"), string(engine)+".jsonl"))
 		if err != nil {
@@ -59,7 +60,7 @@ func TestRecorded(t *testing.T) {
 
 // replay returns the values of all rows.
 func (r recording) replay(ctx context.Context, to login) (string, error) {
-	send, hangUp, err := pick(schema.Engine(to.Scheme), dialPostgres, dialMySQL)(ctx, to)
+	send, hangUp, err := testserver.Pick(schema.Engine(to.Scheme), dialPostgres, dialMySQL)(ctx, to)
 	if err != nil {
 		return "", err
 	}

@@ -89,19 +89,11 @@ func serve(t *testing.T, engine schema.Engine, config string) *site {
 
 func overEngines(t *testing.T, test func(t *testing.T, s *site)) {
 	t.Parallel()
-	for _, engine := range testserver.Engines {
-		t.Run(string(engine), func(t *testing.T) {
-			t.Parallel()
-			test(t, newSite(t, engine, options{}))
-		})
-	}
+	testserver.OverEngines(t, func(t *testing.T, engine schema.Engine) { test(t, newSite(t, engine, options{})) })
 }
 
 func (s *site) pick(postgres, mysql string) string {
-	if s.engine == schema.Postgres {
-		return postgres
-	}
-	return mysql
+	return testserver.Pick(s.engine, postgres, mysql)
 }
 
 func check(t *testing.T, err error) {
