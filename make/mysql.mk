@@ -1,8 +1,8 @@
 .PHONY: test-mysql-statements
 
-# SLUICE_DATASETS and SLUICE_CLIENTS name the folders that hold the statements.
+# DATASETS and SLUICE_CLIENTS name the folders that hold the statements.
 test-mysql-statements: servers ## Run Chinook's gold queries and real clients' statements through the MySQL guard
-	go test -tags datasets -run 'GoldQueries|ClientStatements' ./guard/mysql
+	SLUICE_DATASETS="$(abspath $(DATASETS))" go test -tags datasets -run 'GoldQueries|ClientStatements' ./guard/mysql
 
 .PHONY: test-demo
 
