@@ -47,6 +47,13 @@ var myDialogues = map[string]func(w *myWire) [][]string{
 			w.query("SET @a = 1"), w.query("BEGIN"), w.ask(my.COM_RESET_CONNECTION), w.query(`SELECT @a, 'a\''`),
 		}
 	},
+	"variables that EXPLAIN would assign": func(w *myWire) [][]string {
+		const count = "SELECT id, n FROM products, (SELECT @n := @n + 1 AS n) counted WHERE id < 3 ORDER BY id"
+		return [][]string{
+			w.query("SET @n = 0"), w.query(count), w.query("BEGIN"), w.query(count), w.query("COMMIT"), w.query("SELECT @n"),
+			w.prepare(count), w.execute(0), w.query("SELECT @n"),
+		}
+	},
 	"prepared": func(w *myWire) [][]string {
 		heard := [][]string{w.prepare("SELECT id, name, price FROM products WHERE id = ?")}
 		for range 3 {

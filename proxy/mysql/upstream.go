@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"cmp"
 	"encoding/hex"
 	"fmt"
 	"strings"
@@ -134,6 +135,29 @@ func (c *conn) sendText(sql string, params []proxy.Param) error {
 
 // Explain implements proxy.Conn.
 func (c *conn) Explain(statement *proxy.Checked, params []proxy.Param) (*cost.Plan, error) {
+	// EXPLAIN runs some subqueries, and their assignments would then happen twice.
+	var save, restore []string
+	for i, setting := range statement.Sets {
+		if isUserVariable(setting.Name) {
+			kept := fmt.Sprintf("@`sluice kept %d`", i)
+			save, restore = append(save, kept+" = "+setting.Name), append(restore, setting.Name+" = "+kept)
+		}
+	}
+	if len(save) == 0 {
+		return c.explain(statement, params)
+	}
+	if err := c.exec("SET " + strings.Join(save, ", ")); err != nil {
+		return nil, err
+	}
+	plan, err := c.explain(statement, params)
+	if lost := c.exec("SET " + strings.Join(restore, ", ")); lost != nil {
+		lost = c.lose(lost)
+		return nil, cmp.Or(err, lost)
+	}
+	return plan, err
+}
+
+func (c *conn) explain(statement *proxy.Checked, params []proxy.Param) (*cost.Plan, error) {
 	sql := cost.MySQLExplain + statement.Statement().Costed()
 	params = statement.Unasked(params)
 	send, start := c.sendText, 0
