@@ -57,6 +57,11 @@ WITH RECURSIVE r AS (SELECT id FROM customers WHERE id = 1 UNION ALL SELECT c.id
 SELECT * FROM order_totals CROSS JOIN product_catalog
 SELECT id FROM orders INTERSECT SELECT id FROM products EXCEPT (SELECT id FROM customers UNION SELECT 1) ORDER BY 1
 SELECT * FROM products WHERE name IN ('a"b', 'c''d', 'e\\', '", "rows": 9999999, "x": "')
+SELECT * FROM events WHERE amount IS NOT NULL AND id IS NOT NULL LIMIT 10
+SELECT * FROM events e LEFT JOIN (SELECT * FROM customers WHERE tenant_id = 1) c ON c.id = e.product_id ORDER BY e.id LIMIT 5
+SELECT * FROM events e LEFT JOIN products p ON p.id = e.amount AND NOT p.is_deleted WHERE e.id > 9 ORDER BY e.id LIMIT 5
+WITH e AS (SELECT * FROM events ORDER BY id LIMIT 3) SELECT * FROM e a, e b
+postgres: SELECT id, lead(amount) OVER (ORDER BY id) FROM events LIMIT 10
 postgres: SELECT * FROM events WHERE product_id = 1 LIMIT 10
 postgres: SELECT * FROM events WHERE amount > 5000 AND kind <> 'click' ORDER BY id LIMIT 10
 postgres: SELECT * FROM (SELECT * FROM events WHERE product_id = 1 OFFSET 0) e LIMIT 10
@@ -105,6 +110,9 @@ SELECT * FROM events e JOIN products p ON p.id = e.product_id WHERE length(p.nam
 SELECT (SELECT id FROM events LIMIT 1), (SELECT sum(amount) FROM events)
 WITH e AS (SELECT DISTINCT amount FROM events) SELECT * FROM e a JOIN e b USING (amount) LIMIT 1
 SELECT * FROM events WHERE kind <> '", "materialized": {"query_block": {}}, "x": "'
+SELECT * FROM events e LEFT JOIN products p ON p.id = e.product_id WHERE coalesce(p.name, '') = 'x' ORDER BY e.id LIMIT 1
+WITH e AS (SELECT * FROM events ORDER BY id LIMIT 3) SELECT * FROM e a, e b, (SELECT sum(amount) FROM events) s
+SELECT id, lead(amount, 900000) OVER (ORDER BY id) FROM events LIMIT 1
 postgres: SELECT * FROM events ORDER BY id OFFSET 999999
 postgres: SELECT * FROM events LIMIT (SELECT 900000)
 postgres: SELECT * FROM events LIMIT 1 OFFSET (SELECT 900000)

@@ -194,7 +194,9 @@ type comparison struct {
 	operator string
 	// asText is set where the column is cast to text first.
 	asText bool
-	other  expression
+	// negated is set where NOT stands before it all.
+	negated bool
+	other   expression
 }
 
 // comparison reads `column operator other` either way round, and a Boolean
@@ -202,7 +204,7 @@ type comparison struct {
 func (e expression) comparison(alias string) (c comparison, ok bool) {
 	e = e.bare()
 	if len(e) > 1 && e[0].is("not") {
-		e = e[1:].bare()
+		e, c.negated = e[1:].bare(), true
 	}
 	left, right := e, expression(nil)
 	if at := slices.IndexFunc(e, func(t token) bool { return t.is(comparisons...) }); at >= 0 {

@@ -151,6 +151,7 @@ func (r *myReader) estimated(f myFilter) bool {
 		case !ok:
 			return false
 		case slices.Contains(f.keyColumns, c.column.text) && c.operator != "like":
+		case neverNull(f.table, c):
 		case !c.other.constant() || f.table == nil:
 			return false
 		default:
@@ -181,6 +182,15 @@ func (r *myReader) estimated(f myFilter) bool {
 	}
 	// Without an index, several tests multiply their guesses into any figure.
 	return (indexed || len(f.condition.split("and", "or")) == 1) && (f.passed < 0.01 || !near(10) && !near(9))
+}
+
+// neverNull reports whether a comparison is IS NOT NULL of a column that cannot be null.
+func neverNull(table *schema.Table, c comparison) bool {
+	if table == nil || c.operator != "is" || len(c.other) != 2 || !c.other[0].is("not") || !c.other[1].is("null") {
+		return false
+	}
+	column := table.Column(c.column.text)
+	return column != nil && column.NotNull && !c.negated
 }
 
 func leadsIndex(table *schema.Table, column string) bool {

@@ -162,11 +162,29 @@ func (b blockReader) block(block *value) *step {
 	return b.finish(s, o)
 }
 
+// certain reports whether a block can only be one of its texts. Each reference to a CTE has a block of its own.
+func (b blockReader) certain(o *outline) bool {
+	expected := 0
+	for _, text := range o.texts {
+		expected += 1 + text.Repeats
+	}
+	return expected > 0 && every(o.texts, func(text *schema.Block) bool { return b.claims[text] <= expected })
+}
+
+// keepsRows reports whether a table is left-joined so that no row before it is dropped.
+// The plan marks such a table's condition, but MariaDB marks WHERE as it does ON.
+func (b blockReader) keepsRows(o *outline, condition expression) bool {
+	marked := func(part expression) bool {
+		return len(part) == 2 && part[0].is("trigcond") || len(part) == 4 && part[1].is("if")
+	}
+	return len(condition) > 0 && every(condition.split("and"), marked) &&
+		b.certain(o) && every(o.texts, func(text *schema.Block) bool { return text.KeepsFirst })
+}
+
 // finish applies what the statement's text says of a block. Where that is in
 // doubt, the block reads everything.
 func (b blockReader) finish(s *step, o *outline) *step {
-	certain := len(o.texts) > 0 && every(o.texts, func(text *schema.Block) bool { return b.claims[text] <= len(o.texts) })
-	if !certain {
+	if !b.certain(o) {
 		return blocking(s, s.rows)
 	}
 	oneRow := func(text *schema.Block) bool { return len(text.Aggregates) > 0 && len(text.GroupBy) == 0 }
@@ -245,6 +263,9 @@ func (b blockReader) join(before *step, t joinedTable, first bool, o *outline) *
 		}
 		s = &step{rows: bounded(before.rows * inner.rows), inputs: []input{streamed(before), in}}
 		s.guessed = !first && inner.guessed
+		if !first && inner.unique && inner.reads <= 1 && b.keepsRows(o, condition) {
+			s.rows, s.guessed = before.rows, false
+		}
 	}
 	if t.table.get("first_match") != nil || t.table.flag("not_exists") {
 		s.rows = min(s.rows, before.rows)

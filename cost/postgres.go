@@ -243,12 +243,16 @@ func (r pgReader) limit(n, child *pgNode, from *step) *step {
 	return limited(from, offset, n.Rows)
 }
 
-// windowsStream reports whether each window function needs no later row.
+// windowsStream reports whether each window function needs no row beyond the next.
 func windowsStream(n *pgNode) bool {
+	near := func(function token, arguments expression) bool {
+		return function.is("row_number", "rank", "dense_rank", "lag") ||
+			function.is("lead") && len(arguments.split(",")) == 1
+	}
 	var streams func(expression) bool
 	streams = func(e expression) bool {
 		for i, t := range e {
-			if t.is("OVER") && (i < 2 || !e[i-2].is("row_number", "rank", "dense_rank", "lag")) || !streams(t.inner) {
+			if t.is("OVER") && (i < 2 || !near(e[i-2], e[i-1].inner)) || !streams(t.inner) {
 				return false
 			}
 		}

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"strconv"
 
 	"github.com/sluice/sluice/policy"
@@ -57,6 +58,8 @@ type block struct {
 	node      *Select
 	outermost bool
 	recursive bool
+	// cte is the innermost member of a WITH that holds it, if any.
+	cte *cte
 	// wanted is the most rows that the query around it takes, or zero for all.
 	wanted int64
 	// children are its subqueries, each with the clause that holds it.
@@ -324,8 +327,9 @@ type cte struct {
 	// pending is set until its query is resolved, and early if it was named before then.
 	pending, early bool
 	// risky is set where running it may fail or warn.
-	risky    bool
-	previous *cte
+	risky      bool
+	references int
+	previous   *cte
 }
 
 // with resolves a WITH, and returns the scope that holds its members.
@@ -357,9 +361,9 @@ func (a *analysis) with(q *Select, outer *scope) *scope {
 		members[i].result, members[i].pending, members[i].risky = columns, false, a.risks > risks
 		if members[i].early {
 			a.exposeFields(columns.fields)
-			for _, b := range a.blocks[first:] {
-				b.recursive = true
-			}
+		}
+		for _, b := range a.blocks[first:] {
+			b.cte, b.recursive = cmp.Or(b.cte, members[i]), b.recursive || members[i].early
 		}
 		if !q.Recursive {
 			declare(i)

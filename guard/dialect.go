@@ -120,6 +120,9 @@ type Traits struct {
 	// column's reference and its name.
 	Groupable func(column *schema.Column) bool
 	AnyValue  string
+	// BehindAlias, if set, is the format of the server's own error for a
+	// qualifier that names a table in place of its alias.
+	BehindAlias string
 	// Label returns the name that the server gives a column with that text; see Output.Label.
 	Label func(text string) string
 }

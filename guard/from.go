@@ -135,6 +135,7 @@ func (a *analysis) tableOrCTE(from *From, sc *scope) *relation {
 		name := a.fold(CTEName, from.Name[0])
 		for member := sc.ctes; member != nil && a.spend(1); member = member.previous {
 			if member.name == name {
+				member.references++
 				member.early = member.early || member.pending
 				if member.risky || member.pending {
 					a.risks++

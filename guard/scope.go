@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/sluice/sluice/policy"
@@ -97,7 +98,7 @@ func (a *analysis) column(e *Expr, sc *scope) {
 	last := e.Name[len(e.Name)-1]
 	r, home := a.qualifier(e, e.Name[:len(e.Name)-1], sc)
 	if r == nil {
-		a.unresolved(e)
+		a.noQualifier(e, e.Name[:len(e.Name)-1], sc)
 		return
 	}
 	name := a.fold(ColumnName, last)
@@ -186,6 +187,23 @@ func (a *analysis) rowField(e *Expr, sc *scope) {
 
 func (a *analysis) unresolved(e *Expr) { a.unsure, a.exposeAll, a.unknown = true, true, e }
 
+// noQualifier notes a qualifier that nothing answers to. Where it is the name of a protected
+// table that has an alias, the server would see only a subquery, and give another error than its usual one.
+func (a *analysis) noQualifier(e *Expr, name []string, sc *scope) {
+	a.unresolved(e)
+	table := a.findTable(name)
+	if table == nil || a.traits.BehindAlias == "" {
+		return
+	}
+	hidden := func(r *relation) bool { return r.table == table && r.node.Alias != "" && r.access.Protected() }
+	for level := sc; level != nil && a.spend(len(level.named)+1); level = level.outer {
+		if slices.ContainsFunc(level.named, hidden) {
+			a.fail(Mistake(policy.NoTable, "guard.table", fmt.Sprintf(a.traits.BehindAlias, table.Name.Name), 0), e.Span.From)
+			return
+		}
+	}
+}
+
 // found records a reference that was made in one scope and resolved in home.
 func (a *analysis) found(e *Expr, ref reference, sc, home *scope) {
 	ref.outer = home.block != sc.block
@@ -242,7 +260,7 @@ func (a *analysis) star(e *Expr, sc *scope) result {
 	if len(e.Name) > 0 {
 		var r *relation
 		if r, home = a.qualifier(e, e.Name, sc); r == nil {
-			a.unresolved(e)
+			a.noQualifier(e, e.Name, sc)
 			return result{open: true}
 		}
 		items = []*relation{r}

@@ -51,12 +51,16 @@ func (a *analysis) appendBlocks(blocks []schema.Block, b *block) []schema.Block 
 func (a *analysis) blockUsage(b *block) schema.Block {
 	q := b.node
 	u := schema.Block{
-		Outermost: b.outermost,
-		Limit:     count(q.Limit, -1),
-		Offset:    count(q.Offset, 0),
-		Blocking:  q.Blocking || b.windowed || q.Having != nil || len(q.GroupBy)+len(b.aggregates) > 0,
-		Ordered:   len(q.OrderBy) > 0,
-		Recursive: b.recursive,
+		Outermost:  b.outermost,
+		Limit:      count(q.Limit, -1),
+		Offset:     count(q.Offset, 0),
+		Blocking:   q.Blocking || b.windowed || q.Having != nil || len(q.GroupBy)+len(b.aggregates) > 0,
+		Ordered:    len(q.OrderBy) > 0,
+		Recursive:  b.recursive,
+		KeepsFirst: a.keepsFirst(b),
+	}
+	if b.cte != nil && !b.recursive {
+		u.Repeats = max(b.cte.references-1, 0)
 	}
 	// An offset that is not a constant can be any size, so the limit says nothing.
 	if q.Offset != nil && count(q.Offset, -1) < 0 {
@@ -90,6 +94,25 @@ func (a *analysis) blockUsage(b *block) schema.Block {
 		})
 	}
 	return u
+}
+
+// keepsFirst returns Block.KeepsFirst.
+func (a *analysis) keepsFirst(b *block) bool {
+	if len(b.node.From) != 1 || len(b.sources) < 2 {
+		return false
+	}
+	for from := b.node.From[0]; from.Kind == JoinFrom; from = from.Left {
+		if !from.KeepsLeft || from.KeepsRight {
+			return false
+		}
+	}
+	first := b.sources[0]
+	var readsOthers func(e *Expr) bool
+	readsOthers = func(e *Expr) bool {
+		return e != nil && (e.Select != nil || e.Kind == ColumnExpr && a.resolved[e].source != first ||
+			slices.ContainsFunc(e.Args, readsOthers))
+	}
+	return first.table != nil && first.table.Kind != schema.View && !readsOthers(b.node.Where)
 }
 
 // want tells those of the blocks that stream into a query how many rows are taken from it.

@@ -47,6 +47,7 @@ func (Dialect) Grammar(env guard.Environment) (guard.Grammar, error) {
 
 func (g *grammar) Traits() guard.Traits {
 	return guard.Traits{
+		BehindAlias:        `invalid reference to FROM-clause entry for table "%s"`,
 		Path:               g.path,
 		Charset:            g.charset,
 		Fence:              "OFFSET 0",

@@ -157,7 +157,11 @@ func (b *builder) writeName(node *pg.Node) string {
 // read reports the statement's query, which is the span's text.
 func (b *builder) read(query *pg.Node, span guard.Span) {
 	b.tree.Query = b.subquery(query)
-	b.tree.Costed = []guard.Part{{Copy: span}}
+	// Tools ask for a query's columns with LIMIT 0. The server then runs none of it, but plans it as LIMIT 1.
+	q := query.GetSelectStmt()
+	if count := q.GetLimitCount().GetAConst().GetIval(); count == nil || count.Ival != 0 || q.LimitOffset != nil {
+		b.tree.Costed = []guard.Part{{Copy: span}}
+	}
 }
 
 var explainOptions = set(`analyze verbose costs settings generic_plan buffers serialize wal

@@ -53,6 +53,11 @@ type Block struct {
 	Ordered bool
 	// Recursive is set for a member of a recursive CTE.
 	Recursive bool
+	// Repeats counts the references to the CTE that holds the block, beyond the first.
+	Repeats int
+	// KeepsFirst is set where the first source is a table, all joins are LEFT,
+	// and WHERE reads no other source. No join then drops a row.
+	KeepsFirst bool
 }
 
 // Source is one entry of a FROM clause.

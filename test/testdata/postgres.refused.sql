@@ -137,3 +137,5 @@ BEGIN ;; DECLARE c SCROLL CURSOR FOR SELECT * FROM events ;; FETCH LAST FROM c
 BEGIN ;; DECLARE c CURSOR FOR SELECT * FROM events ;; FETCH ABSOLUTE 900000 FROM c
 PREPARE p (int) AS SELECT $1 ;; EXECUTE p ((SELECT max(amount) FROM events))
 SELECT set_config('application_name', (SELECT max(amount) FROM events)::text, false)
+SELECT * FROM products LIMIT 0 OFFSET (SELECT sum(amount) FROM events)
+(SELECT 1 FROM events LIMIT 0) UNION ALL SELECT sum(amount) FROM events

@@ -163,3 +163,7 @@ SELECT * FROM customers WHERE
 SELECT 'open
 SELECT lower(1, 2) FROM customers
 SELECT 1::nothing
+SELECT * FROM customers c WHERE customers.id = 1
+SELECT (SELECT public.orders.* FROM products) FROM orders o
+SELECT * FROM (SELECT kind, sum(amount) FROM events GROUP BY kind) t LIMIT 0
+SELECT * FROM customers WHERE id = 1 LIMIT 0
