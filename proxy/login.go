@@ -43,7 +43,8 @@ func (g *Gate) Authenticate(login Login, prove func(Secret) (bool, error)) error
 	host, _, _ := net.SplitHostPort(login.Address) // without an address, the user alone is the key
 	key := attempt{host, login.User}
 	wait, allowed := g.failures.delay(key)
-	err := policy.Refuse(policy.Busy, "login.rate", "too many failed logins for this user from this address; wait a minute")
+	err := policy.Refuse(policy.Busy, "login.rate",
+		"too many failed logins for this user from this address; wait a minute")
 	if allowed {
 		time.Sleep(wait)
 		secret, known := g.world.Load().secrets[login.User]

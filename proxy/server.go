@@ -42,7 +42,9 @@ func newServer(url string, parsed *dburl.URL, engine Engine) (*server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &server{url: url, address: parsed.Address, login: parsed.User, password: parsed.Password, engine: engine, reader: reader}
+	s := &server{
+		url: url, address: parsed.Address, login: parsed.User, password: parsed.Password, engine: engine, reader: reader,
+	}
 	s.private, s.shared = newPool(defaultPool, s.dial), newPool(sharedConns, s.dial)
 	s.life, s.stop = context.WithCancel(context.Background())
 	s.lanes, err = lru.New[string, *lane](maxLanes)

@@ -77,8 +77,10 @@ func TestLeaseEnds(t *testing.T) {
 	onBoth(t, func(t *testing.T, location string) {
 		s, ctx := open(t, location), t.Context()
 		must(s.Lease(ctx, "q", "dead", -time.Second))
-		if !must(s.Lease(ctx, "q", "a", time.Minute)) || !must(s.Lease(ctx, "q", "a", time.Minute)) {
-			t.Error("an expired lease was not taken over and renewed")
+		for _, step := range []string{"taken over", "renewed"} {
+			if !must(s.Lease(ctx, "q", "a", time.Minute)) {
+				t.Errorf("an expired lease was not %s", step)
+			}
 		}
 		if ok(s.Release(ctx, "q", "dead")); must(s.Lease(ctx, "q", "b", time.Minute)) {
 			t.Error("a former holder released the lease")

@@ -105,7 +105,7 @@ func Append(path string, drafts []Draft) error {
 	if err != nil {
 		return err
 	}
-	defer os.Remove(next.Name()) //nolint:errcheck // it is gone after the rename
+	defer os.Remove(next.Name()) // it is gone after the rename
 	_, err = next.WriteString(after)
 	if err = errors.Join(err, next.Chmod(info.Mode()), next.Sync(), next.Close()); err != nil {
 		return err

@@ -21,8 +21,9 @@ func split(text string) []string {
 		}
 	}
 	var words []string
-	for start, end := 0, 0; start < len(runes); start = end {
-		end = start + 1
+	for end := 0; end < len(runes); {
+		start := end
+		end++
 		if !unicode.IsLetter(runes[start]) && !unicode.IsDigit(runes[start]) {
 			continue
 		}

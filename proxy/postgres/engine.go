@@ -114,7 +114,8 @@ func (c *conn) checkStartup(ctx context.Context) error {
 
 // Fits implements proxy.Engine.
 func (Engine) Fits(paramType uint32, column *schema.Column) bool {
-	return paramType == 0 || paramType == column.TypeID || family(paramType) != 0 && family(paramType) == family(column.TypeID)
+	return paramType == 0 || paramType == column.TypeID ||
+		family(paramType) != 0 && family(paramType) == family(column.TypeID)
 }
 
 // family is equal, and not zero, for types that share an index's operators.

@@ -47,7 +47,8 @@ func (c *client) parse(m message) error {
 		c.statements[""] = s
 	default:
 		c.statements[""], s.unannounced = s, true
-		if bind, rest := cutMessage(c.in.Buffered()); bind != nil && bind.kind() == msgBind && c.shareBuffered(s, "", bind, rest) {
+		bind, rest := cutMessage(c.in.Buffered())
+		if bind != nil && bind.kind() == msgBind && c.shareBuffered(s, "", bind, rest) {
 			return nil
 		}
 		s.unannounced = false

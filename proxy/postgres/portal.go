@@ -160,7 +160,8 @@ func (c *client) runPortal(p *portal, maxRows uint32, syncNext bool) error {
 	// The block that sluice opened becomes the client's own without a warning.
 	result.quiet = kind == guard.Begin && c.implicit
 	up.execute(p.name, maxRows, expected{to: result.message, rows: result.rows})
-	if syncNext && !c.changed && len(sets) == 0 && (reads || kind == guard.Begin || kind == guard.End && len(c.touched) == 0) {
+	plain := reads || kind == guard.Begin || kind == guard.End && len(c.touched) == 0
+	if syncNext && plain && !c.changed && len(sets) == 0 {
 		up.sync()
 	}
 	c.changed = c.changed || !reads || len(sets) > 0

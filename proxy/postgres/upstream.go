@@ -137,7 +137,8 @@ var typeNames = pgtype.NewMap()
 var classes = map[uint32]schema.Class{
 	pgtype.Int2OID: schema.Integer, pgtype.Int4OID: schema.Integer, pgtype.Int8OID: schema.Integer,
 	pgtype.NumericOID: schema.Decimal, pgtype.Float4OID: schema.Float, pgtype.Float8OID: schema.Float,
-	pgtype.TextOID: schema.Text, pgtype.VarcharOID: schema.Text, pgtype.BPCharOID: schema.Text, pgtype.NameOID: schema.Text,
+	pgtype.TextOID: schema.Text, pgtype.VarcharOID: schema.Text,
+	pgtype.BPCharOID: schema.Text, pgtype.NameOID: schema.Text,
 	pgtype.DateOID: schema.Date, pgtype.TimeOID: schema.Time,
 	pgtype.TimestampOID: schema.Timestamp, pgtype.TimestamptzOID: schema.Timestamp,
 	pgtype.BoolOID: schema.Boolean, pgtype.UUIDOID: schema.UUID, pgtype.ByteaOID: schema.Binary,
