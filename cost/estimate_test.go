@@ -31,6 +31,7 @@ SELECT * FROM events ORDER BY id DESC LIMIT 10
 SELECT * FROM events WHERE id > 500000 ORDER BY id LIMIT 10
 SELECT * FROM events WHERE kind = 'view' LIMIT 10
 SELECT * FROM events WHERE kind = 'view' ORDER BY id DESC LIMIT 10
+SELECT * FROM events WHERE kind = 'view' AND id > 1000 ORDER BY id LIMIT 10
 SELECT id, amount FROM events WHERE kind = 'refund'
 SELECT id FROM events WHERE kind = 'refund' AND amount + 1 > 5
 SELECT sum(amount) FROM events WHERE id < 100

@@ -184,7 +184,7 @@ func (e expression) split(connectives ...string) []expression {
 
 // comparisons are the operators whose selectivity planners take from statistics.
 var comparisons = []string{
-	"=", "<>", "!=", "<", "<=", ">", ">=", "is", "not", "in", "between", "like",
+	"=", "<=>", "<>", "!=", "<", "<=", ">", ">=", "is", "not", "in", "between", "like",
 	"~~", "!~~", "~~*", "!~~*", "~", "~*", "@>", "&&",
 }
 
