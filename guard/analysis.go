@@ -35,6 +35,8 @@ type analysis struct {
 	// unsure is set once a name could not be resolved for certain, and
 	// exposeAll once a predicate that can fail may meet any table's rows.
 	unsure, exposeAll bool
+	// volatile is set where a value may depend on how many rows came before it.
+	volatile bool
 	// unknown is a reference that no column answers to.
 	unknown *Expr
 	// comparisons are all those of a column, wherever they stand.
@@ -58,6 +60,8 @@ type block struct {
 	node      *Select
 	outermost bool
 	recursive bool
+	// as is the FROM entry that it is the whole query of, if any.
+	as *relation
 	// cte is the innermost member of a WITH that holds it, if any.
 	cte *cte
 	// wanted is the most rows that the query around it takes, or zero for all.
@@ -121,7 +125,8 @@ func (s *session) analyse(src *Source, tree *Tree) *analysis {
 		varying: make([]bool, len(src.Tokens)),
 	}
 	// A variable that the statement itself assigns is read anew for each row.
-	a.exposeAll = len(tree.Assignments) > 0
+	a.volatile = len(tree.Assignments) > 0
+	a.exposeAll = a.volatile
 	top := &scope{block: &a.root}
 	for _, from := range tree.Named {
 		a.realTable(from, &a.root).namedOnly = true

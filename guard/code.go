@@ -99,7 +99,7 @@ func (a *analysis) checkCall(e *Expr) FunctionClass {
 func (a *analysis) noteVolatile(name string, class FunctionClass, routines []*schema.Routine) {
 	impure := func(r *schema.Routine) bool { return !r.Pure && a.allowed(r) }
 	if class > Aggregate || a.traits.Volatile[strings.ToLower(name)] || slices.ContainsFunc(routines, impure) {
-		a.exposeAll = true
+		a.exposeAll, a.volatile = true, true
 	}
 }
 

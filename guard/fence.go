@@ -29,7 +29,32 @@ func (a *analysis) safeTerms(r *relation) [][]Part {
 			}
 		}
 	}
-	return slices.DeleteFunc(terms, func(term []Part) bool { return term == nil })
+	return slices.DeleteFunc(append(terms, a.outerTerms(r)...), func(term []Part) bool { return term == nil })
+}
+
+// outerTerms returns the safe comparisons with constants that r's columns meet in
+// the queries around its own, which is where BI tools put them.
+func (a *analysis) outerTerms(r *relation) [][]Part {
+	var terms [][]Part
+	isColumn := func(o operand) bool { return o.field.value != nil }
+	for b := r.block; !a.volatile && b.as != nil && b.rowByRow() && a.spend(len(b.as.block.conditions)); b = b.as.block {
+		for _, c := range b.as.block.conditions {
+			if v := c.left.value; c.safe && c.left.source == b.as && v.table == r && !r.replaces(v.column) &&
+				slices.Contains(c.narrows, b.as) && !slices.ContainsFunc(c.operands, isColumn) {
+				terms = append(terms, a.repeat(c, v.column, r))
+			}
+		}
+	}
+	return terms
+}
+
+// rowByRow reports whether leaving out one of a block's rows changes no other.
+func (b *block) rowByRow() bool {
+	q := b.node
+	// An aggregate in such a subquery may be this block's.
+	late := func(child *block) bool { return child.within == inOutputs || child.within == inOrderBy }
+	return q.Limit == nil && q.Offset == nil && q.Having == nil && !q.Blocking && !b.windowed &&
+		len(q.GroupBy)+len(q.Others)+len(b.aggregates) == 0 && !slices.ContainsFunc(b.children, late)
 }
 
 func (a *analysis) bothWays(c condition) []condition {

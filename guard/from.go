@@ -76,6 +76,9 @@ func (a *analysis) from(from *From, before *scope) (item *relation, named []*rel
 			alone = before
 		}
 		item = a.derived(from, b, a.query(from.Select, alone, false))
+		if last := len(b.children) - 1; last >= 0 && b.children[last].node == from.Select {
+			b.children[last].as = item
+		}
 	case FunctionFrom:
 		item = a.derived(from, b, result{open: true})
 		var reads []*value

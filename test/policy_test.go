@@ -135,6 +135,28 @@ func TestOneFilterServesEveryTenant(t *testing.T) {
 	})
 }
 
+func TestAKeyAroundASubqueryReachesAFilteredTable(t *testing.T) {
+	overEngines(t, func(t *testing.T, engine schema.Engine) {
+		config := strings.Replace(testserver.Shared(t, engine).ConformanceConfig(t),
+			"order_items: {", "events: {filter: \"product_id > :tenant\"}\n          order_items: {", 1)
+		c := dial(t, testserver.Serve(t, config).URL(engine, "ana", "ana", "shop"))
+		for _, id := range []string{"5", "6"} {
+			c.expect("SELECT n FROM (SELECT * FROM (SELECT id AS n, kind FROM events) e) s "+
+				"WHERE n IN (20, "+id+") AND lower(kind) = 'view'", id)
+		}
+		// Here the key would change what the subquery gives.
+		const risky = " AND lower(status) <> ''"
+		c.expect("SELECT id FROM (SELECT * FROM orders ORDER BY id LIMIT 1) s WHERE id = 4" + risky)
+		c.expect("SELECT n FROM (SELECT id, status, rank() OVER (ORDER BY id) AS n FROM orders) s WHERE id = 4"+risky, "2")
+		c.expect("SELECT s.id FROM (SELECT * FROM orders) s LEFT JOIN products p ON s.id = 1 AND p.id = 1 "+
+			"WHERE s.id = 4"+risky, "4")
+		if engine == schema.MySQL && testserver.Shared(t, engine).MariaDB {
+			c.expect("SELECT id FROM (SELECT id, status, (SELECT sum(o.total)) FROM orders o) s WHERE id = 4" + risky)
+			c.expect("SELECT max(n) FROM (SELECT ROWNUM() AS n FROM orders) s", "100")
+		}
+	})
+}
+
 func TestATrustedAppSetsItsTenant(t *testing.T) {
 	overEngines(t, func(t *testing.T, engine schema.Engine) {
 		s := serveRules(t, tenantDatabase(t, engine), tenantRules)

@@ -70,7 +70,7 @@ var (
 		st_lineinterpolatepoints st_longfromgeohash st_longitude st_makeenvelope st_pointatdistance
 		st_pointfromgeohash st_simplify st_swapxy st_transform st_validate`)
 	onMariaDB = wordsOf(conditionalFunctions, `
-		add_months chr crc32c decode decode_oracle encode lengthb natural_sort_key nvl nvl2 sformat sys_guid to_char
+		add_months chr crc32c decode decode_oracle encode lengthb natural_sort_key nvl nvl2 sformat rownum sys_guid to_char
 		median percentile_cont percentile_disc kdf uuid_v4 uuid_v7 format_bytes format_pico_time
 		column_check column_create column_exists column_get column_json column_list column_add column_delete
 		json_compact json_detailed json_equals json_exists json_loose json_normalize json_query json_schema_valid
@@ -82,7 +82,7 @@ var (
 	// printedInViews stand for syntax in the definitions that MySQL gives.
 	printedInViews = wordsOf("rollup_group_item rollup_sum_switcher time_zone")
 
-	volatile = wordsOf("rand random_bytes sleep sys_guid sysdate uuid uuid_short uuid_v4 uuid_v7")
+	volatile = wordsOf("rand random_bytes rownum sleep sys_guid sysdate uuid uuid_short uuid_v4 uuid_v7")
 
 	aggregates = wordsOf(aggregateFunctions, "st_collect")
 
