@@ -101,6 +101,16 @@ func TestMySQLPacketsAreTheServersOwn(t *testing.T) {
 	}
 }
 
+func TestMySQLCountsOfTheSessionAreBigints(t *testing.T) {
+	t.Parallel()
+	_, address := shop(t, schema.MySQL, "", "")
+	const text = "SELECT FOUND_ROWS(), ROW_COUNT(), @@warning_count, @@error_count"
+	got, want := dial(t, address).must(text), dial(t, testserver.Shared(t, schema.MySQL).ShopURL()).must(text)
+	if diff := cmp.Diff(want.Columns, got.Columns); diff != "" {
+		t.Errorf("(-direct +sluice):\n%s", diff)
+	}
+}
+
 func TestMySQLRowsOverSixteenMebibytes(t *testing.T) {
 	t.Parallel()
 	server := testserver.Start(t, schema.MySQL, testserver.Options{Settings: []string{"max_allowed_packet=64M"}})

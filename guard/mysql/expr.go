@@ -211,7 +211,12 @@ var facts = map[string]struct {
 func (r *reader) replaceFact(name string, from, to int) bool {
 	own, ok := facts[name]
 	if ok {
-		parts := []guard.Part{{Text: "CAST("}, {Fact: own.fact}, {Text: " AS " + own.cast + ")"}}
+		open, closing := "CAST(", " AS "+own.cast+")"
+		if own.fact != guard.SessionID {
+			// These are BIGINTs, and MariaDB casts a short number to INT.
+			open, closing = open+"IF(FALSE, 9223372036854775807, ", ")"+closing
+		}
+		parts := []guard.Part{{Text: open}, {Fact: own.fact}, {Text: closing}}
 		r.tree.Edits = append(r.tree.Edits, guard.Edit{Span: r.span(from, to), Parts: parts})
 	}
 	return ok
