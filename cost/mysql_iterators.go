@@ -22,8 +22,18 @@ func (r *myReader) readIterators(top *value) *step {
 	// EXPLAIN itself runs some subqueries, and this format then leaves them out.
 	// They will run again with the statement. It also shows only one of the tables
 	// whose rows a bare COUNT(*) counts.
-	counts := false
-	top.walk(func(v *value) { counts = counts || v.key == "access_type" && v.scalar == "count_rows" })
+	counts, folded := false, 0
+	for _, block := range r.usage.Blocks {
+		if isTotal(block) {
+			folded++
+		}
+	}
+	top.walk(func(v *value) {
+		if v.key == "access_type" && (v.scalar == "count_rows" || strings.HasSuffix(v.scalar, "aggregate")) {
+			counts, folded = counts || v.scalar == "count_rows", folded-1
+		}
+	})
+	impossible := top.text("access_type") == "zero_rows"
 	for _, block := range r.usage.Blocks {
 		extremes := len(block.Aggregates) > 0 && every(block.Aggregates, func(a schema.Aggregate) bool {
 			return (a.Function == "min" || a.Function == "max") && len(a.Columns) == 1 &&
@@ -34,7 +44,10 @@ func (r *myReader) readIterators(top *value) *step {
 			if table != nil && table.Kind == schema.View {
 				table = r.behindViews
 			}
-			shown := table == nil || r.seen[table] || block.Outermost && !counts
+			// Another mention of the table says nothing of a total that the plan lacks.
+			shown := table == nil || r.seen[table] && (folded <= 0 || !isTotal(block)) || block.Outermost && !counts
+			// Only a subquery of one row can have been run to find that there are none.
+			shown = shown || impossible && !block.Blocking && block.Limit < 0
 			if shown || extremes || byUniqueKey(block, source, table) {
 				continue
 			}
@@ -42,6 +55,11 @@ func (r *myReader) readIterators(top *value) *step {
 		}
 	}
 	return s
+}
+
+// isTotal reports whether a block is a subquery that aggregates its rows into one.
+func isTotal(block schema.Block) bool {
+	return !block.Outermost && len(block.Aggregates) > 0 && len(block.GroupBy) == 0
 }
 
 func (r iteratorReader) read(v *value) *step {

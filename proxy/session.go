@@ -27,7 +27,7 @@ type Session struct {
 	client   *Client
 	secret   [32]byte
 	opened   time.Time
-	// probe marks the helper of a session that is asking a question.
+	// probe marks a session that runs statements for another, which is asking a question.
 	probe bool
 	// awaited marks a probe whose asker holds a connection meanwhile.
 	awaited bool

@@ -52,7 +52,7 @@ func (g *Gate) build(ctx context.Context, config Config, old *world) (*world, er
 		err = w.addSources(g, old)
 	}
 	if err == nil {
-		err = w.load(ctx)
+		err = w.load(ctx, old == nil)
 	}
 	if err == nil {
 		w.translator, err = nlq.New(config.questionOptions())
@@ -179,8 +179,9 @@ func (w *world) addServers(g *Gate, old *world, s *source, roleURL string) ([]*s
 }
 
 // load reads every catalog. A database that is down is no error: it is served
-// once it is up and checked.
-func (w *world) load(ctx context.Context) error {
+// once it is up and checked. A wrong password stops only a start, so that a
+// reload can still revoke access to the other databases.
+func (w *world) load(ctx context.Context, starting bool) error {
 	errs := make([]error, len(w.sources))
 	var loading sync.WaitGroup
 	for i, s := range w.sources {
@@ -188,7 +189,7 @@ func (w *world) load(ctx context.Context) error {
 			err := s.refresh(ctx, false)
 			if _, wrong := errors.AsType[misfit](err); wrong {
 				errs[i] = err
-			} else if catalog.Unfit(err) {
+			} else if catalog.Unfit(err) || starting && catalog.Rejected(err) {
 				errs[i] = fmt.Errorf("%s: %w", w.config.Locate("databases", s.name, "url"), err)
 			} else if err != nil {
 				s.log.Warn("database is down; it is served once it is up", "database", s.name, "error", err)

@@ -125,6 +125,18 @@ func TestAStrongLoginDoesNotStart(t *testing.T) {
 	})
 }
 
+func TestAWrongURLDoesNotStart(t *testing.T) {
+	overEngines(t, func(t *testing.T, engine schema.Engine) {
+		server := testserver.Shared(t, engine)
+		for _, url := range []string{server.URL("shop_ro", "hunter2", "shop"), server.URL("shop_ro", "shop_ro", "shoppe")} {
+			sluice := testserver.Launch(t, testserver.Command(t, "serve", url, "--listen", testserver.FreeAddr(t)))
+			if code, said := sluice.Wait(t), sluice.Output(); code != 1 || !strings.Contains(said, "cannot connect") || strings.Contains(said, "hunter2") {
+				t.Errorf("%s ends with %d: %s", url, code, said)
+			}
+		}
+	})
+}
+
 func TestServeAURL(t *testing.T) {
 	overEngines(t, func(t *testing.T, engine schema.Engine) {
 		address := testserver.FreeAddr(t)

@@ -105,7 +105,9 @@ func (g *grammar) restrictCatalog(t *schema.Table) guard.Restriction {
 		restriction.Columns = map[string]string{"last_value": "NULL::bigint"}
 		return restriction
 	case samples[name]:
-		return guard.Restriction{Where: g.withheld(isProtected).lacksName("schemaname", "tablename"), Fence: true}
+		// The catalogs' own samples hold the names of what is withheld.
+		where := "schemaname <> 'pg_catalog' AND " + g.withheld(isProtected).lacksName("schemaname", "tablename")
+		return guard.Restriction{Where: where, Fence: true}
 	case tableCounters[name]:
 		return guard.Restriction{Where: g.withheld(hasHiddenRows).lacks("relid"), Fence: true}
 	}

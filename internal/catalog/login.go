@@ -5,7 +5,11 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
+
+	driver "github.com/go-sql-driver/mysql"
+	"github.com/jackc/pgx/v5/pgconn"
 )
 
 // TooStrong says which grant makes a login unfit, and gives SQL for a right one.
@@ -35,6 +39,15 @@ func Unfit(err error) bool {
 	_, strong := errors.AsType[*TooStrong](err)
 	_, pooler := errors.AsType[*Pooler](err)
 	return strong || pooler
+}
+
+// Rejected reports whether a server that is up refused a URL's user, password or database.
+func Rejected(err error) bool {
+	if failure, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return slices.Contains([]string{"28000", "28P01", "3D000"}, failure.Code)
+	}
+	failure, ok := errors.AsType[*driver.MySQLError](err)
+	return ok && slices.Contains([]uint16{1044, 1045, 1049, 1698}, failure.Number)
 }
 
 // CheckLogin returns a *TooStrong for an unfit login, and a *Pooler for an unfit

@@ -13,12 +13,12 @@ import (
 	"github.com/sluice/sluice/policy/schema"
 )
 
-// mysqlPowers are the global privileges that make a login unfit anywhere.
-var mysqlPowers = map[string]string{
-	"ALL PRIVILEGES": "is a superuser",
-	"SUPER":          "is a superuser",
-	"CREATE USER":    "can take over other accounts",
-	"FILE":           "can reach the server's files",
+// mysqlPowers are the global privileges that make a login unfit anywhere, the greatest first.
+var mysqlPowers = []struct{ privilege, means string }{
+	{"ALL PRIVILEGES", "is a superuser"},
+	{"SUPER", "is a superuser"},
+	{"CREATE USER", "can take over other accounts"},
+	{"FILE", "can reach the server's files"},
 }
 
 var mysqlWrites = []string{"ALL PRIVILEGES", "INSERT", "UPDATE", "DELETE", "DELETE HISTORY", "DROP", "ALTER"}
@@ -88,9 +88,9 @@ func (m mysql) checkGrants(ctx context.Context, conn *sql.Conn, database string,
 		}
 	}
 	for _, g := range grants {
-		for _, privilege := range g.privileges {
-			if power := mysqlPowers[privilege]; power != "" && g.database == "" {
-				return g.refuse(login, power, privilege)
+		for _, power := range mysqlPowers {
+			if g.database == "" && slices.Contains(g.privileges, power.privilege) {
+				return g.refuse(login, power.means, power.privilege)
 			}
 		}
 	}

@@ -121,7 +121,8 @@ func pgbench(server *testserver.Server, url, script string, arguments ...string)
 		if script == "" {
 			all = append(all, "-S")
 		} else {
-			all = append(all, "-f", write(t, script))
+			// Some releases corrupt their own memory over a script that ends in a variable.
+			all = append(all, "-f", write(t, strings.TrimSuffix(script, ";")+";\n"))
 		}
 		text := output(t, server.Tool(t, "pgbench"), append(all, url)...)
 		files, _ := filepath.Glob(logs + "*")
