@@ -5,11 +5,15 @@ import (
 	"testing"
 )
 
-// A statement that starts with "postgres:" or "mysql:" is for that engine alone.
+// A statement that starts with "postgres:" or "mysql:" is for that engine alone,
+// and one with "estimated:" for servers that estimate a filter beside a key's range.
 func (d *database) statements(list string) (statements []string) {
 	for line := range strings.Lines(strings.TrimSpace(list)) {
 		line = strings.TrimPrefix(strings.TrimSpace(line), string(d.catalog.Server.Engine)+": ")
-		if !strings.HasPrefix(line, "postgres: ") && !strings.HasPrefix(line, "mysql: ") {
+		if d.postgres() || d.catalog.Server.MariaDB {
+			line = strings.TrimPrefix(line, "estimated: ")
+		}
+		if !strings.HasPrefix(line, "postgres: ") && !strings.HasPrefix(line, "mysql: ") && !strings.HasPrefix(line, "estimated: ") {
 			statements = append(statements, line)
 		}
 	}
@@ -31,7 +35,7 @@ SELECT * FROM events ORDER BY id DESC LIMIT 10
 SELECT * FROM events WHERE id > 500000 ORDER BY id LIMIT 10
 SELECT * FROM events WHERE kind = 'view' LIMIT 10
 SELECT * FROM events WHERE kind = 'view' ORDER BY id DESC LIMIT 10
-SELECT * FROM events WHERE kind = 'view' AND id > 1000 ORDER BY id LIMIT 10
+estimated: SELECT * FROM events WHERE kind = 'view' AND id > 1000 ORDER BY id LIMIT 10
 SELECT id, amount FROM events WHERE kind = 'refund'
 SELECT id FROM events WHERE kind = 'refund' AND amount + 1 > 5
 SELECT sum(amount) FROM events WHERE id < 100

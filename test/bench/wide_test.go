@@ -84,6 +84,11 @@ func randomLookup() string {
 	return fmt.Sprint("SELECT * FROM items WHERE id = ", 100_000+rand.IntN(200_000))
 }
 
+// afterLogins gives pgbench time for a thousand logins, which count against its length but not its rate.
+func afterLogins(run runner) runner {
+	return func(t *testing.T, seconds int) sample { return run(t, seconds+7) }
+}
+
 func TestWide(t *testing.T) {
 	s := newStage(t)
 	sluice := s.serve(t, "")
@@ -92,13 +97,12 @@ func TestWide(t *testing.T) {
 	s.versus("A never-seen IN list of 50,000", 0, ana, longList()).run(t)
 	s.versus("Lookups in transactions, 64 clients", 0, ana,
 		anyItem+"BEGIN;\nSELECT * FROM items WHERE id = :id;\nCOMMIT;", many...).run(t)
-	for _, c := range []comparison{
-		s.versus("pgbench -S, 64 clients, TLS", 0, ana, "", many...),
-		s.versus("pgbench -S, 1,000 clients", 0, ana, "", "-c", "1000", "-j", "2"),
-	} {
-		c.direct = nil
-		c.run(t)
-	}
+	secure := s.versus("pgbench -S, 64 clients, TLS", 0, ana, "", many...)
+	secure.direct = nil
+	secure.run(t)
+	crowd := s.versus("pgbench -S, 1,000 clients", 0, ana, "", "-c", "1000", "-j", "2")
+	crowd.direct, crowd.baseline, crowd.sluice = nil, afterLogins(crowd.baseline), afterLogins(crowd.sluice)
+	crowd.run(t)
 	comparison{
 		work: "A question that needs no model", against: "its SQL", goal: 0.9,
 		baseline: pgbench(s.server, ana+plaintext, firstItems),
