@@ -111,7 +111,7 @@ type crowd struct {
 func TestSoakMixed(t *testing.T) {
 	overEngines(t, func(t *testing.T, engine schema.Engine) {
 		server := testserver.Start(t, engine, testserver.Options{Shop: true})
-		w := &crowd{T: t, engine: engine, until: time.Now().Add(*soakTime)}
+		w := &crowd{T: t, engine: engine}
 		w.sluice = testserver.Serve(t, fmt.Sprintf(`
 databases: {shop: {url: %q, pool: 6}}
 users:
@@ -121,6 +121,12 @@ users:
 roles:
   all: {databases: {shop: {allow: ["*"]}}}
   tenant: {databases: {shop: {allow: ["*"], tables: {orders: {filter: "tenant_id = :tenant"}}}}}`, server.ShopURL()))
+		// Statements never seen before fill the verdict cache, so that memory starts at its level.
+		filler := dial(t, w.sluice.URL(engine, "u0", "p", "shop"))
+		for i := range 4000 {
+			filler.must(fmt.Sprintf("SELECT %d AS n WHERE 'x' <> '%s'", i, strings.Repeat("y", 20<<10)))
+		}
+		w.until = time.Now().Add(*soakTime)
 		var clients sync.WaitGroup
 		for n := range 24 {
 			clients.Go(func() {

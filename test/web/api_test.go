@@ -86,7 +86,7 @@ func TestPolicyAndRefusals(t *testing.T) {
 			}
 		}
 		s.sql(ana, "SELECT (SELECT id FROM products)").is(400).has("error.sqlstate", `"21000"`, "error.cause", `"database"`)
-		s.sql(tim, "SELECT max(md5(repeat(concat(kind, id), 400000))) FROM events WHERE id <= 9000").is(504).
+		s.sql(tim, "SELECT max(reverse(upper(repeat(concat(kind, id), 400000)))) FROM events WHERE id <= 9000").is(504).
 			has("error.sqlstate", `"57014"`)
 		s.sql(olivia, "SELECT repeat('x', 1000000) FROM events WHERE id <= 80").is(422).has("error.rule", `"limits.http_result"`)
 		s.query(ana, object{"database": "other", "sql": "SELECT 1"}).is(404).has("error.sqlstate", `"3D000"`)

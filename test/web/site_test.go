@@ -49,6 +49,7 @@ roles:
     limits: {time: 300ms, model_calls: 1}
     databases: {shop: {allow: ["*"]}}
   owner:
+    limits: {time: 5m}
     databases: {shop: {allow: ["*"]}}
 %[4]s`
 
