@@ -9,6 +9,8 @@ TAGS = $(shell sed -n 's/^ *build-tags: *\[\(.*\)\]/\1/p' .golangci.yml | tr -d 
 
 PACKAGES ?= ./...
 FUZZTIME ?= 20s
+# The seed of the property tests; 0 picks a new one for each run.
+export RAPID_SEED ?= 1
 RACE_BIN := $(CURDIR)/bin/sluice-race
 # Go cannot see that a result depends on the servers or on the binary, so none is cached.
 GO_TEST = SLUICE_BIN="$(RACE_BIN)" go test -race -count=1 -timeout 20m

@@ -62,7 +62,10 @@ func (s *Session) Begin() *Call {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	c.session, c.open, s.idle = s, true, false
+	if c.session == nil {
+		c.session = s // only once, as a late watchdog reads it to find the lock
+	}
+	c.open, s.idle = true, false
 	c.event = Event{Login: s.login, SessionID: s.ID(), Probe: s.probe, Total: Phase{Start: time.Now()}}
 	if s.ended != nil {
 		c.stop(s.ended, 0)

@@ -184,7 +184,7 @@ func parseLine(text []byte) (line Line, at link, err error) {
 
 func newLink(seq uint64, hash string) (link, error) {
 	sum, err := hex.DecodeString(hash)
-	if err != nil || len(sum) != sha256.Size {
+	if err != nil || len(sum) != sha256.Size || hex.EncodeToString(sum) != hash {
 		return link{}, errors.New("not a hash")
 	}
 	return link{seq, [sha256.Size]byte(sum)}, nil
